@@ -60,9 +60,11 @@ pub struct Note {
 
 impl Note {
     pub const LEN: usize = 3;
+    /// Set in a note's second byte, so that a run of NULs is no note.
+    const MARK: u8 = 0xe0;
 
     pub const fn encode(self) -> [u8; Self::LEN] {
-        [0, self.step as u8, self.errno]
+        [0, Self::MARK ^ self.step as u8, self.errno]
     }
 
     /// The note that `bytes` start with.
@@ -70,7 +72,7 @@ impl Note {
         let &[0, step, errno, ..] = bytes else {
             return None;
         };
-        let step = *Step::ALL.get(usize::from(step))?;
+        let step = *Step::ALL.get(usize::from(Self::MARK ^ step))?;
         Some(Self { step, errno })
     }
 }
@@ -89,7 +91,7 @@ mod tests {
 
     #[test]
     fn other_bytes_are_no_note() {
-        for bytes in [&b"{\"a\""[..], b"\0\x01", b"\0\xff\0"] {
+        for bytes in [&b"{\"a\""[..], b"\0\x01", b"\0\0\0"] {
             assert_eq!(Note::decode(bytes), None);
         }
     }
