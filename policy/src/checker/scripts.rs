@@ -1,0 +1,221 @@
+//! Checks the script files that code runs, including those that it has just written.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::Checker;
+use crate::command::Language;
+use crate::command::printer::{self, Stream};
+use crate::directory::{Directory, Place};
+use crate::report::Origin;
+use crate::script::{self, Script};
+use crate::shell::{Simple, Step};
+use crate::text::{Text, excerpt};
+use crate::workspace::Target;
+
+/// How a script is started.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Run {
+    /// By its own path. It may as well be a binary.
+    Executed,
+    Interpreted(Language),
+}
+
+/// What the code being checked writes to a file.
+pub struct Draft {
+    /// `None` if that is not known. Empty once it has been checked.
+    code: Option<Text>,
+    /// The file in which that text stands.
+    file: Option<Rc<str>>,
+    /// Whether it follows what the file holds now.
+    appended: bool,
+}
+
+impl Run {
+    fn language(self, head: &Text, by_name: Option<Language>) -> Option<Language> {
+        match self {
+            Self::Executed => script::language_of(head, by_name),
+            Self::Interpreted(language) => Some(language),
+        }
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn script(
+        &mut self,
+        word: &Text,
+        run: Run,
+        origin: &Origin,
+        directory: &mut Directory,
+    ) {
+        let by_name = script::language_by_extension(word);
+        // Only then is it known to be a script, and so worth a word if it can't be read.
+        let is_code = by_name.is_some() || run != Run::Executed;
+        let line = word.line();
+        let Target::Path(path) = self.workspace.locate(word, &directory.current) else {
+            if is_code {
+                let reason = format_args!(
+                    "the place of the script `{}` is only known at run time",
+                    excerpt(word)
+                );
+                self.report.skip(reason, origin, line);
+            }
+            return;
+        };
+        let distant = origin.distant || origin.in_script || by_name.is_none();
+        let origin = Origin {
+            distant,
+            in_script: true,
+            ..origin.clone()
+        };
+        if self.draft(word, run, &origin, directory) {
+            return;
+        }
+        if !is_code && (script::is_installed(&path) || !self.workspace.contains(&path)) {
+            return;
+        }
+        let (path, read) = match self.workspace.resolve(&path) {
+            Ok(path) => {
+                let read = self.read_script(&path, run, by_name, distant);
+                (path, read)
+            }
+            Err(cap) => (path, Err(io::Error::other(format!("it is {cap}")))),
+        };
+        match read {
+            Ok(Some((language, code))) => {
+                let origin = Origin {
+                    file: Some(self.workspace.show(&path).into()),
+                    ..origin
+                };
+                let start = self.report.start_script();
+                self.code(language, &code, &origin, directory);
+                self.report.end_script(start, line);
+            }
+            Ok(None) => {}
+            Err(error) => self.report.skip_file(
+                format_args!("the script was not read: {error}"),
+                self.workspace.show(&path),
+                line,
+            ),
+        }
+    }
+
+    /// The code at a resolved path. `None` if it is no script, or has been checked already.
+    fn read_script(
+        &mut self,
+        path: &Path,
+        run: Run,
+        by_name: Option<Language>,
+        distant: bool,
+    ) -> io::Result<Option<(Language, Text)>> {
+        let opened = if self.workspace.contains(path) {
+            Script::open(path)
+        } else {
+            Err(io::Error::other("it is outside the workspace"))
+        };
+        let script = match opened {
+            Err(_) if run == Run::Executed && by_name.is_none() => return Ok(None),
+            opened => opened?,
+        };
+        let Some(language) = run.language(&script.head(), by_name) else {
+            return Ok(None);
+        };
+        let key = |distant| (path.to_path_buf(), language, distant);
+        if self.seen.contains(&key(false)) || !self.seen.insert(key(distant)) {
+            return Ok(None);
+        }
+        self.files
+            .spend(1)
+            .map_err(|cap| io::Error::other(format!("it is {cap}")))?;
+        Ok(Some((language, script.read(language)?)))
+    }
+
+    /// Checks what the code wrote to the script `word`, and says whether that is all of it.
+    fn draft(&mut self, word: &Text, run: Run, origin: &Origin, directory: &mut Directory) -> bool {
+        if self.drafts.is_empty() {
+            return false;
+        }
+        let Some(draft) = self
+            .draft_path(word, &directory.current)
+            .and_then(|path| self.drafts.get_mut(&path))
+        else {
+            return false;
+        };
+        let (file, appended) = (draft.file.clone(), draft.appended);
+        let by_name = script::language_by_extension(word);
+        match draft.code.as_mut().map(std::mem::take) {
+            Some(code) => {
+                if let Some(language) = run.language(&code, by_name) {
+                    self.code(
+                        language,
+                        &code,
+                        &Origin {
+                            file,
+                            ..origin.clone()
+                        },
+                        directory,
+                    );
+                }
+            }
+            None if run == Run::Executed && by_name.is_none() => {}
+            None => self.report.skip(
+                format_args!("the script `{}` is written at run time", excerpt(word)),
+                origin,
+                word.line(),
+            ),
+        }
+        !appended
+    }
+
+    fn draft_path(&mut self, word: &Text, from: &Place) -> Option<PathBuf> {
+        self.workspace
+            .enter(word, from)
+            .map(|path| path.to_path_buf())
+    }
+
+    /// Remembers the files that `command` writes, in case one is run later.
+    pub(super) fn note_drafts(
+        &mut self,
+        command: &Simple,
+        batch: &[Step],
+        origin: &Origin,
+        from: &Place,
+    ) {
+        let redirected = command
+            .output
+            .iter()
+            .map(|output| (&output.path, output.append));
+        let (teed, tee_appends) = printer::tee_files(&command.words).unwrap_or_default();
+        for (word, append) in redirected.chain(teed.iter().take(8).map(|path| (path, tee_appends)))
+        {
+            if word.starts_with(b"/dev/") {
+                continue;
+            }
+            let Some(path) = self.draft_path(word, from) else {
+                continue;
+            };
+            let code = match printer::output(command, batch) {
+                Stream::Text(code) => Some(code),
+                _ => None,
+            };
+            match self.drafts.get_mut(&path) {
+                Some(draft) if append && draft.file == origin.file => match (&mut draft.code, code)
+                {
+                    (Some(whole), Some(more)) => whole.append(&more),
+                    (whole, _) => *whole = None,
+                },
+                _ => {
+                    _ = self.drafts.insert(
+                        path,
+                        Draft {
+                            code,
+                            file: origin.file.clone(),
+                            appended: append,
+                        },
+                    )
+                }
+            }
+        }
+    }
+}

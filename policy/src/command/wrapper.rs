@@ -1,0 +1,130 @@
+//! Finds the command behind a wrapper.
+
+use super::options::Options;
+pub use super::wrappers::Rest;
+use super::wrappers::{WRAPPERS, Wrapper};
+use crate::text::{Text, listed};
+
+pub struct Wrapped<'a> {
+    pub rest: Rest,
+    pub words: &'a [Text],
+    pub chdir: Option<Text>,
+    /// Shell text given as an option, which runs in place of `words`.
+    pub code: Option<Text>,
+    /// Text to split into arguments of the wrapper, which `words` then follow.
+    pub split: Option<Text>,
+}
+
+/// What the program of this name runs, if it is a wrapper and runs anything.
+pub fn unwrap<'a>(name: &[u8], arguments: &'a [Text]) -> Option<Wrapped<'a>> {
+    let wrapper = WRAPPERS
+        .iter()
+        .find(|wrapper| listed(name, wrapper.names))?;
+    let mut wrapped = Wrapped {
+        rest: wrapper.rest,
+        words: arguments,
+        chdir: None,
+        code: None,
+        split: None,
+    };
+    wrapped.read_options(wrapper)?;
+    if wrapped.split.is_some() {
+        return Some(wrapped);
+    }
+    if !wrapper.verbs.is_empty() {
+        wrapped
+            .words
+            .split_off_first()
+            .filter(|verb| listed(verb, wrapper.verbs))?;
+        wrapped.read_options(wrapper)?;
+    }
+    if wrapper.operands > 0 {
+        wrapped.words = wrapped.words.get(wrapper.operands..).unwrap_or_default();
+        wrapped.read_options(wrapper)?;
+    }
+    if wrapper.assignments {
+        let count = wrapped
+            .words
+            .iter()
+            .take_while(|word| word.contains(&b'='))
+            .count();
+        wrapped.words = &wrapped.words[count..];
+    }
+    Some(wrapped)
+}
+
+impl Wrapped<'_> {
+    /// `None` if an option says that nothing runs.
+    fn read_options(&mut self, wrapper: &'static Wrapper) -> Option<()> {
+        loop {
+            let mut options = Options::new(self.words, wrapper.valued);
+            for option in options.by_ref() {
+                if option.is(wrapper.inert) || option.is("--help --version") {
+                    return None;
+                } else if option.is(wrapper.chdir) {
+                    self.chdir = option.value;
+                } else if option.is(wrapper.code) {
+                    self.code = option.value;
+                } else if option.is(wrapper.split) {
+                    self.split = option.value;
+                    break;
+                }
+            }
+            self.words = options.rest();
+            // `env -` and `su -` take a lone dash as an option.
+            match self.words {
+                [dash, rest @ ..] if dash.is("-") && wrapper.rest != Rest::CommandOrPython => {
+                    self.words = rest
+                }
+                _ => return Some(()),
+            }
+        }
+    }
+}
+
+/// The commands in the arguments of `find`, each with whether it runs in another directory.
+pub fn find_actions(mut words: &[Text]) -> impl Iterator<Item = (&[Text], bool)> {
+    const TESTS: &str = "-name -iname -path -ipath -regex -iregex -wholename -lname -printf";
+    std::iter::from_fn(move || {
+        let action = loop {
+            match words.split_off_first()? {
+                word if listed(word, "-exec -execdir -ok -okdir") => break word,
+                word if listed(word, TESTS) => _ = words.split_off_first(),
+                _ => {}
+            }
+        };
+        let ends = |at: &usize| {
+            words[*at].is(";") || words[*at].is("+") && *at > 0 && words[*at - 1].is("{}")
+        };
+        let (command, rest) = words.split_at((0..words.len()).find(ends).unwrap_or(words.len()));
+        words = rest;
+        Some((command, action.ends_with(b"dir")))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_row_is_consistent() {
+        for (index, wrapper) in WRAPPERS.iter().enumerate() {
+            for option in [wrapper.chdir, wrapper.code, wrapper.split]
+                .join(" ")
+                .split_whitespace()
+            {
+                assert!(
+                    listed(option.as_bytes(), wrapper.valued),
+                    "{} {option}",
+                    wrapper.names
+                );
+            }
+            for name in wrapper.names.split(' ') {
+                let first = WRAPPERS
+                    .iter()
+                    .position(|row| listed(name.as_bytes(), row.names));
+                assert_eq!(first, Some(index), "{name} has two rows");
+            }
+        }
+    }
+}

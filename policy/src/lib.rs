@@ -1,0 +1,26 @@
+//! A static check that catches common mistakes in a job's shell and Python code before it runs.
+//!
+//! [`shell`] and `python` turn code into what it would do, `command` knows what each program makes
+//! of its arguments, and `checker` follows one into the other and applies the rules.
+
+#![forbid(unsafe_code)]
+
+mod caps;
+mod checker;
+mod command;
+mod directory;
+mod escape;
+mod policy;
+mod python;
+mod report;
+mod rule;
+mod script;
+pub mod shell;
+mod text;
+mod verdict;
+mod workspace;
+
+pub use policy::{Command, Mode, Policy};
+pub use rule::{Allow, rule_ids};
+pub use text::Text;
+pub use verdict::{Finding, Unchecked, Verdict};

@@ -1,0 +1,313 @@
+//! What is known of an expression's value before the code runs.
+
+use rustpython_parser::ast::{self, Constant, Expr, ExprCall, Operator};
+
+use super::known::{Known, Meaning};
+use super::names::Names;
+use super::outline::{Outline, Piece};
+use super::syntax::span;
+use crate::escape::unescape;
+use crate::text::{HOLE, Text, run_length};
+
+/// Anything nested deeper is taken as unknown.
+const DEEPEST: u8 = 12;
+/// Methods that give their object back, as far as the check cares.
+const KEEPING: [&str; 9] = [
+    "absolute",
+    "as_posix",
+    "decode",
+    "encode",
+    "expanduser",
+    "lstrip",
+    "resolve",
+    "rstrip",
+    "strip",
+];
+
+#[derive(Clone, Copy)]
+pub struct Values<'a> {
+    source: &'a Text,
+    outline: &'a Outline,
+    names: &'a Names,
+    depth: u8,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(source: &'a Text, outline: &'a Outline, names: &'a Names) -> Self {
+        Self {
+            source,
+            outline,
+            names,
+            depth: 0,
+        }
+    }
+
+    fn deeper(self) -> Option<Self> {
+        (self.depth < DEEPEST).then_some(Self {
+            depth: self.depth + 1,
+            ..self
+        })
+    }
+
+    pub fn line(self, node: &impl ast::Ranged) -> u32 {
+        self.source.line_at(span(node).start)
+    }
+
+    /// The part of the library that it names.
+    pub fn known(self, expression: &Expr) -> Option<Known> {
+        let this = self.deeper()?;
+        let name = |expression| {
+            this.string(expression)
+                .and_then(|text| String::from_utf8(text.to_vec()).ok())
+        };
+        match expression {
+            Expr::Name(name) => this.names.get(&name.id),
+            Expr::Attribute(attribute) => this.known(&attribute.value)?.member(&attribute.attr),
+            Expr::Call(call) => match (this.meaning(&call.func)?, &call.args[..]) {
+                (Meaning::Import, [module, ..]) => Known::module(&name(module)?),
+                (Meaning::Getattr, [object, member, ..]) => {
+                    this.known(object)?.member(&name(member)?)
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn meaning(self, expression: &Expr) -> Option<Meaning> {
+        self.known(expression)?.meaning()
+    }
+
+    /// It as a string or a path, with a hole for each part that is not known.
+    pub fn text(self, expression: &Expr) -> Text {
+        let text = self.deeper().and_then(|this| this.known_text(expression));
+        text.unwrap_or_else(|| Text::hole(self.line(expression)))
+    }
+
+    fn known_text(self, expression: &Expr) -> Option<Text> {
+        match expression {
+            Expr::Constant(ast::ExprConstant {
+                value: Constant::Int(_),
+                ..
+            }) => Some(self.source.slice(span(expression))),
+            Expr::BinOp(operation) => match operation.op {
+                Operator::Add => Some(Text::join(
+                    &self.texts(operands(expression, Operator::Add)),
+                    b"",
+                )),
+                Operator::Div => Some(join_path(self.texts(operands(expression, Operator::Div)))),
+                Operator::Mod => Some(fill_percents(&self.string(&operation.left)?)),
+                _ => None,
+            },
+            Expr::Attribute(attribute) if attribute.attr.as_str() == "parent" => {
+                Some(parent(self.text(&attribute.value)))
+            }
+            Expr::Call(call) => self.result(call),
+            _ => self.fixed(expression).or_else(|| self.string(expression)),
+        }
+    }
+
+    fn texts<'e>(self, expressions: impl IntoIterator<Item = &'e Expr>) -> Vec<Text> {
+        expressions
+            .into_iter()
+            .map(|expression| self.text(expression))
+            .collect()
+    }
+
+    fn fixed(self, expression: &Expr) -> Option<Text> {
+        match self.meaning(expression)? {
+            Meaning::Fixed(text) => Some(Text::new(text.as_bytes(), self.line(expression))),
+            _ => None,
+        }
+    }
+
+    /// The text that a call returns.
+    fn result(self, call: &ExprCall) -> Option<Text> {
+        match (self.meaning(&call.func), &call.args[..]) {
+            (Some(Meaning::Identity), [value]) => return Some(self.text(value)),
+            (Some(Meaning::Parent), [path]) => return Some(parent(self.text(path))),
+            (Some(Meaning::JoinPath), parts) => return Some(join_path(self.texts(parts))),
+            (Some(_), _) => return self.fixed(&call.func),
+            (None, _) => {}
+        }
+        let method = call.func.as_attribute_expr()?;
+        match (method.attr.as_str(), &call.args[..]) {
+            (name, []) if KEEPING.contains(&name) => Some(self.text(&method.value)),
+            ("format", _) => Some(fill_braces(&self.string(&method.value)?)),
+            ("joinpath", parts) => Some(join_path(
+                self.texts([&*method.value].into_iter().chain(parts)),
+            )),
+            ("join", [parts]) => {
+                let separator = self
+                    .string(&method.value)
+                    .filter(|separator| separator.len() <= 8)?;
+                Some(Text::join(&self.words(parts)?, &separator))
+            }
+            _ => None,
+        }
+    }
+
+    /// It, if it is a string literal of any kind.
+    fn string(self, expression: &Expr) -> Option<Text> {
+        if !matches!(
+            expression,
+            Expr::JoinedStr(_)
+                | Expr::Constant(ast::ExprConstant {
+                    value: Constant::Str(_) | Constant::Bytes(_),
+                    ..
+                })
+        ) {
+            return None;
+        }
+        let mut text = Text::empty(self.line(expression));
+        for (range, piece) in self.outline.pieces_in(span(expression)) {
+            match piece {
+                Piece::Raw => text.copy(self.source, range.clone()),
+                Piece::Escaped => unescape(self.source, range.clone(), &mut text),
+                Piece::Field => text.push(&[HOLE], self.source.line_at(range.start)),
+                Piece::Prefix => {}
+            }
+        }
+        Some(text)
+    }
+
+    /// Its elements, if it is a list. One hole stands for any number that are not known.
+    pub fn words(self, expression: &Expr) -> Option<Vec<Text>> {
+        let this = self.deeper()?;
+        match expression {
+            Expr::List(ast::ExprList { elts, .. }) | Expr::Tuple(ast::ExprTuple { elts, .. }) => {
+                Some(this.elements(elts))
+            }
+            Expr::BinOp(operation) if operation.op == Operator::Add => {
+                let parts: Vec<_> = operands(expression, Operator::Add)
+                    .into_iter()
+                    .map(|part| (part, this.words(part)))
+                    .collect();
+                parts.iter().any(|part| part.1.is_some()).then(|| {
+                    parts
+                        .into_iter()
+                        .flat_map(|(part, words)| this.or_hole(words, part))
+                        .collect()
+                })
+            }
+            Expr::Call(call) => match (this.meaning(&call.func), &call.args[..]) {
+                (Some(Meaning::Identity), [list]) => this.words(list),
+                (Some(Meaning::SplitWords), [text, ..]) => this.text(text).split_words(),
+                (_, separator) => {
+                    let method = call
+                        .func
+                        .as_attribute_expr()
+                        .filter(|method| method.attr.as_str() == "split")?;
+                    separator
+                        .iter()
+                        .all(|separator| this.text(separator).is(" "))
+                        .then(|| split_blanks(&this.text(&method.value)))
+                }
+            },
+            _ => None,
+        }
+    }
+
+    /// The words that the elements of a list, or positional arguments, make.
+    pub fn elements(self, elements: &[Expr]) -> Vec<Text> {
+        let words = |element: &Expr| match element {
+            Expr::Starred(starred) => self.or_hole(self.words(&starred.value), element),
+            _ => vec![self.text(element)],
+        };
+        elements.iter().flat_map(words).collect()
+    }
+
+    fn or_hole(self, words: Option<Vec<Text>>, expression: &Expr) -> Vec<Text> {
+        words.unwrap_or_else(|| vec![Text::hole(self.line(expression))])
+    }
+}
+
+/// Whether a constant is true. `None` for anything else.
+pub fn truth(expression: &Expr) -> Option<bool> {
+    match &expression.as_constant_expr()?.value {
+        Constant::Bool(value) => Some(*value),
+        Constant::Int(value) => Some(value.bits() > 0),
+        Constant::None => Some(false),
+        _ => None,
+    }
+}
+
+/// `a`, `b` and `c` for `a + b + c`.
+fn operands(mut expression: &Expr, operator: Operator) -> Vec<&Expr> {
+    let mut operands = Vec::new();
+    while let Some(operation) = expression
+        .as_bin_op_expr()
+        .filter(|operation| operation.op == operator)
+    {
+        operands.push(&*operation.right);
+        expression = &operation.left;
+    }
+    operands.push(expression);
+    operands.reverse();
+    operands
+}
+
+fn join_path(mut parts: Vec<Text>) -> Text {
+    parts.retain(|part| !part.is_empty());
+    if parts.is_empty() {
+        return Text::new(b".", 1);
+    }
+    let last_absolute = parts.iter().rposition(|part| part.starts_with(b"/"));
+    Text::join(&parts[last_absolute.unwrap_or(0)..], b"/")
+}
+
+fn parent(mut path: Text) -> Text {
+    path.extend(b"/..");
+    path
+}
+
+fn split_blanks(text: &Text) -> Vec<Text> {
+    let (mut words, mut at) = (Vec::new(), 0);
+    for word in text.split(u8::is_ascii_whitespace) {
+        if !word.is_empty() {
+            words.push(text.slice(at..at + word.len()));
+        }
+        at += word.len() + 1;
+    }
+    words
+}
+
+/// `template % values`
+fn fill_percents(template: &Text) -> Text {
+    fill(template, b"%", |field| {
+        let key = if field.starts_with(b"%(") {
+            run_length(field, |b| b != b')')
+        } else {
+            0
+        };
+        key + run_length(&field[key..], |b| !b.is_ascii_alphabetic()) + 1
+    })
+}
+
+/// `template.format(values)`
+fn fill_braces(template: &Text) -> Text {
+    fill(template, b"{}", |field| {
+        run_length(field, |b| b != b'}') + 1
+    })
+}
+
+/// Puts a hole for each field. One of `marks` starts a field, unless it is doubled.
+fn fill(template: &Text, marks: &[u8], field_length: impl Fn(&[u8]) -> usize) -> Text {
+    let (mut text, mut at) = (Text::empty(template.line()), 0);
+    while at < template.len() {
+        let mark = at + run_length(&template[at..], |b| !marks.contains(&b));
+        text.copy(template, at..mark);
+        at = match &template[mark..] {
+            [] => mark,
+            [first, second, ..] if first == second => {
+                text.extend(&[*first]);
+                mark + 2
+            }
+            field => {
+                text.push(&[HOLE], template.line_at(mark));
+                mark + field_length(field)
+            }
+        };
+    }
+    text
+}

@@ -1,0 +1,235 @@
+//! Reserved words and the blocks that they open and close.
+
+use crate::caps;
+use crate::shell::cursor::name_length;
+use crate::shell::scanner::{Block, Kind, Scanner};
+use crate::shell::step::{Scope, Step};
+use crate::text::listed;
+
+impl Scanner<'_> {
+    /// Scans the parenthesis or reserved word that comes next, if one does.
+    pub(super) fn compound(&mut self) -> bool {
+        let line = self.cursor.line();
+        if self.arithmetic() {
+            return true;
+        }
+        if self.cursor.eat("(") {
+            self.open(Kind::Subshell);
+            return true;
+        }
+        if self.cursor.eat(")") {
+            self.close(Kind::Subshell, ")", line);
+            return true;
+        }
+        let (start, keyword) = (self.cursor.at, self.cursor.keyword());
+        self.cursor.advance(keyword.len());
+        match keyword {
+            b"!" | b"if" | b"while" | b"until" => {}
+            b"{" => self.open(Kind::Group),
+            b"then" => self.open(Kind::Branch),
+            b"do" => self.open(Kind::Loop),
+            b"}" => _ = self.close(Kind::Group, "}", line),
+            b"elif" => _ = self.close(Kind::Branch, "elif", line),
+            b"fi" => _ = self.close(Kind::Branch, "fi", line),
+            b"done" => _ = self.close(Kind::Loop, "done", line),
+            b"esac" => _ = self.close(Kind::CaseArm, "esac", line),
+            b"else" => {
+                self.close(Kind::Branch, "else", line);
+                self.open(Kind::Branch);
+            }
+            b"for" | b"select" => self.loop_head(),
+            b"case" => self.case_head(line),
+            b"[[" => self.conditional(line),
+            b"function" => self.function_head(),
+            b"coproc" => self.coproc_head(line),
+            b"time" if self.time_head() => {}
+            _ => {
+                self.cursor.at = start;
+                return false;
+            }
+        }
+        true
+    }
+
+    fn open(&mut self, kind: Kind) {
+        let scope = match kind {
+            _ if std::mem::take(&mut self.defining) => Scope::Apart,
+            Kind::Subshell => Scope::Apart,
+            Kind::Group => Scope::Inline,
+            Kind::Branch | Kind::Loop | Kind::CaseArm => Scope::Conditional,
+        };
+        if self.within(caps::SHELL_BLOCKS, self.blocks.len() + 1) {
+            self.blocks.push(Block {
+                kind,
+                scope,
+                line: self.cursor.line(),
+            });
+            self.emit(Step::Enter);
+        }
+    }
+
+    pub(super) fn close(&mut self, kind: Kind, token: &str, line: u32) -> bool {
+        let closed = self.blocks.pop_if(|block| block.kind == kind);
+        match &closed {
+            Some(block) => self.emit(Step::Leave(block.scope)),
+            None => self.syntax_error(format_args!("unexpected `{token}`"), line),
+        }
+        closed.is_some()
+    }
+
+    pub(super) fn close_all(&mut self) {
+        if let Some(outermost) = self.blocks.first() {
+            self.unclosed("a compound command", outermost.line);
+        }
+        while let Some(block) = self.blocks.pop() {
+            self.emit(Step::Leave(block.scope));
+        }
+    }
+
+    /// Scans `(( … ))`, if that comes next and is not two subshells.
+    pub(super) fn arithmetic(&mut self) -> bool {
+        if !self.cursor.sees("((") {
+            return false;
+        }
+        let rest = self.cursor.rest();
+        let inner_end = self.cursor.past_match(1, b')').unwrap_or(rest.len());
+        if !self.reread(inner_end) {
+            return true;
+        }
+        let is_arithmetic = rest.get(inner_end) == Some(&b')');
+        if is_arithmetic {
+            self.cursor.advance(1);
+            self.bracketed(b'(', b')');
+        }
+        is_arithmetic
+    }
+
+    fn loop_head(&mut self) {
+        self.cursor.skip_blanks();
+        if self.arithmetic() {
+            return;
+        }
+        self.word();
+        self.skip_lines();
+        if self.cursor.eat_keyword("in") {
+            self.cursor.skip_space();
+            while self.cursor.sees_word() {
+                self.finish_word(&mut Default::default());
+                self.cursor.skip_space();
+            }
+        }
+    }
+
+    fn case_head(&mut self, line: u32) {
+        self.cursor.skip_blanks();
+        self.word();
+        self.skip_lines();
+        if self.cursor.eat_keyword("in") {
+            self.case_patterns();
+        } else {
+            self.syntax_error("`case` has no `in`", line);
+        }
+    }
+
+    /// Scans up to the commands of the next arm, or past `esac`.
+    pub(super) fn case_patterns(&mut self) {
+        self.skip_lines();
+        if self.cursor.eat_keyword("esac") {
+            return;
+        }
+        let line = self.cursor.line();
+        self.cursor.eat("(");
+        loop {
+            self.cursor.skip_blanks();
+            if self.cursor.sees_word() {
+                self.word();
+            } else if !self.cursor.eat("|") {
+                break;
+            }
+        }
+        if !self.cursor.eat(")") {
+            self.syntax_error("a `case` pattern has no `)`", line);
+        }
+        self.open(Kind::CaseArm);
+    }
+
+    /// Scans the rest of `[[ … ]]`, where operators are not the shell's.
+    fn conditional(&mut self, line: u32) {
+        loop {
+            let before = self.cursor.at;
+            self.cursor.skip_blanks();
+            // In a regular expression such as `(#|x)` no comment starts.
+            if self.cursor.at > before || self.cursor.sees("\n") {
+                self.skip_lines();
+            }
+            if self.cursor.eat_keyword("]]") {
+                return;
+            }
+            match self.cursor.peek() {
+                None => return self.unclosed("`[[`", line),
+                Some(_) if self.cursor.sees_word() => _ = self.word(),
+                Some(_) => self.cursor.advance(1),
+            }
+        }
+    }
+
+    fn function_head(&mut self) {
+        self.cursor.skip_blanks();
+        self.word();
+        self.cursor.skip_blanks();
+        self.function_parentheses();
+        self.defining = true;
+    }
+
+    /// Scans the `()` after the name of a function, if that comes next.
+    pub(super) fn function_parentheses(&mut self) -> bool {
+        let start = self.cursor.at;
+        let opened = self.cursor.eat("(");
+        self.cursor.skip_blanks();
+        self.defining = opened && self.cursor.eat(")");
+        if !self.defining {
+            self.cursor.at = start;
+        }
+        self.defining
+    }
+
+    fn coproc_head(&mut self, line: u32) {
+        self.emit(Step::Background {
+            operator: "coproc",
+            line,
+        });
+        self.cursor.skip_blanks();
+        if self.sees_compound() {
+            return;
+        }
+        // A word before a compound command names the coprocess.
+        let start = self.cursor.at;
+        self.cursor.advance(name_length(self.cursor.rest()));
+        self.cursor.skip_blanks();
+        if !self.sees_compound() {
+            self.cursor.at = start;
+        }
+    }
+
+    fn sees_compound(&self) -> bool {
+        self.cursor.sees("(")
+            || listed(self.cursor.keyword(), "{ [[ if while until for select case")
+    }
+
+    /// Whether `time` is bash's reserved word here, and not the program, which has more options.
+    fn time_head(&mut self) -> bool {
+        self.cursor.skip_blanks();
+        self.cursor.eat_keyword("-p");
+        self.cursor.skip_blanks();
+        !self.cursor.sees("-")
+    }
+
+    /// Skips blanks, comments and newlines.
+    pub(super) fn skip_lines(&mut self) {
+        self.cursor.skip_space();
+        while self.cursor.sees("\n") {
+            self.newline();
+            self.cursor.skip_space();
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! `$…` and backquotes.
+
+use std::mem;
+
+use super::list::Until;
+use super::word::Quoting;
+use crate::shell::cursor::name_length;
+use crate::shell::scanner::Scanner;
+use crate::shell::step::{Input, Scope, Simple, Step};
+use crate::text::{HOLE, Text};
+
+impl Scanner<'_> {
+    /// Scans the expansion that comes next, and adds what is known of its value to `out`.
+    pub(super) fn expansion(&mut self, quoting: Quoting, out: &mut Text) {
+        let (line, first_step) = (self.cursor.line(), self.shared.steps.len());
+        match self.cursor.rest() {
+            [b'`', ..] => self.backquotes(quoting),
+            [_, b'(', ..] => {
+                self.cursor.advance(1);
+                if !self.arithmetic() {
+                    self.cursor.advance(1);
+                    self.substitution(b')');
+                    if quoting != Quoting::Bare
+                        && let Some(body) = catted_heredoc(&self.shared.steps[first_step..])
+                    {
+                        let end = body
+                            .iter()
+                            .rposition(|&b| b != b'\n')
+                            .map_or(0, |last| last + 1);
+                        return out.copy(body, 0..end);
+                    }
+                }
+            }
+            [_, b'{', b' ' | b'\t' | b'\n' | b'|', ..] => {
+                self.cursor.advance(3);
+                self.substitution(b'}');
+            }
+            [_, b'{', ..] => self.parameter(quoting),
+            [_, b'[', ..] if self.is_old_arithmetic() => {
+                self.cursor.advance(2);
+                self.bracketed(b'[', b']');
+            }
+            [
+                _,
+                b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'-' | b'$' | b'!',
+                ..,
+            ] => self.cursor.advance(2),
+            [_, name @ ..] if name_length(name) > 0 => self.cursor.advance(1 + name_length(name)),
+            _ => return self.cursor.take(1, out),
+        }
+        out.push(&[HOLE], line);
+    }
+
+    /// Whether a `]` closes the `$[` that comes next. To dash it is plain text either way.
+    fn is_old_arithmetic(&mut self) -> bool {
+        let end = self.cursor.past_match(1, b']');
+        self.reread(end.unwrap_or(self.cursor.rest().len())) && end.is_some()
+    }
+
+    fn parameter(&mut self, quoting: Quoting) {
+        self.cursor.advance(2);
+        let rest = self.cursor.rest();
+        let name = rest
+            .iter()
+            .take_while(|b| b.is_ascii_alphanumeric() || **b == b'_')
+            .count();
+        // In `"${x:-it's}"` the apostrophe is text, while in `"${x#'a'}"` it quotes.
+        let is_default = matches!(
+            rest[name..],
+            [b':', b'-' | b'=' | b'?' | b'+', ..] | [b'-' | b'=' | b'?' | b'+', ..]
+        );
+        self.data(None, b'}', quoting == Quoting::Bare || !is_default);
+    }
+
+    /// Scans the commands of a substitution that is open, and its `closer`.
+    pub(super) fn substitution(&mut self, closer: u8) {
+        self.descend(|this| {
+            let blocks = mem::take(&mut this.blocks);
+            let mut heredocs = mem::take(&mut this.heredocs);
+            this.apart(Until::Closer(closer));
+            this.blocks = blocks;
+            heredocs.append(&mut this.heredocs);
+            this.heredocs = heredocs;
+        });
+    }
+
+    fn apart(&mut self, until: Until) {
+        self.emit(Step::Enter);
+        self.list(until);
+        self.emit(Step::Leave(Scope::Apart));
+    }
+
+    fn backquotes(&mut self, quoting: Quoting) {
+        let mut code = Text::empty(self.cursor.line());
+        self.cursor.advance(1);
+        loop {
+            match self.cursor.rest() {
+                [] => return self.unclosed("a backquote", code.line()),
+                [b'`', ..] => break,
+                [b'\\', next @ (b'$' | b'`' | b'\\' | b'"'), ..]
+                    if quoting == Quoting::Double || *next != b'"' =>
+                {
+                    self.cursor.advance(1);
+                    self.cursor.take(1, &mut code);
+                }
+                _ => self
+                    .cursor
+                    .take_plain(|b| b == b'`' || b == b'\\', &mut code),
+            }
+        }
+        self.cursor.advance(1);
+        self.descend_into(&code, |inner| inner.apart(Until::End));
+    }
+}
+
+/// The body in `$(cat <<EOF … )`, the usual way to pass several lines as one argument.
+fn catted_heredoc(steps: &[Step]) -> Option<&Text> {
+    match steps {
+        [
+            Step::Enter,
+            Step::Run(Simple {
+                words,
+                input: Input::Text(body),
+                output: None,
+            }),
+            Step::Leave(_),
+        ] => matches!(&words[..], [program] if program.is("cat")).then_some(body),
+        _ => None,
+    }
+}

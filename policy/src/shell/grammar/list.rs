@@ -1,0 +1,151 @@
+//! Lists, pipelines and simple commands.
+
+use crate::shell::cursor::name_length;
+use crate::shell::scanner::{Kind, Scanner};
+use crate::shell::step::{Input, Simple, Step};
+use crate::text::{Text, run_length};
+
+/// What ends a list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    /// The first point at which the steps so far are complete.
+    Batch,
+    End,
+    /// The `)` or `}` that closes a substitution.
+    Closer(u8),
+}
+
+impl Iterator for Scanner<'_> {
+    type Item = Vec<Step>;
+
+    fn next(&mut self) -> Option<Vec<Step>> {
+        self.list(Until::Batch);
+        Some(self.take_batch()).filter(|batch| !batch.is_empty())
+    }
+}
+
+impl Scanner<'_> {
+    pub(super) fn list(&mut self, until: Until) {
+        let line = self.cursor.line();
+        let mut input = Input::Inherited;
+        let mut last_simple = None;
+        loop {
+            self.cursor.skip_space();
+            let Some(byte) = self.cursor.peek() else {
+                self.close_all();
+                if let Until::Closer(_) = until {
+                    self.unclosed("a substitution", line);
+                }
+                return;
+            };
+            let previous = last_simple.take();
+            if until == Until::Closer(byte) && self.blocks.is_empty() {
+                return self.cursor.advance(1);
+            }
+            match byte {
+                b'\n' => self.newline(),
+                b';' => self.semicolon(),
+                b'|' | b'&' if self.cursor.eat("||") || self.cursor.eat("&&") => {}
+                b'|' => {
+                    self.cursor
+                        .advance(if self.cursor.sees("|&") { 2 } else { 1 });
+                    input = Input::Pipe(previous);
+                }
+                b'&' if !self.cursor.sees("&>") => {
+                    self.emit(Step::Background {
+                        operator: "&",
+                        line: self.cursor.line(),
+                    });
+                    self.cursor.advance(1);
+                }
+                _ if self.compound() => input = Input::Inherited,
+                _ => {
+                    last_simple = Some(self.simple(std::mem::take(&mut input)));
+                    continue;
+                }
+            }
+            let complete = self.heredocs.is_empty() && matches!(input, Input::Inherited);
+            if until == Until::Batch && complete && !self.shared.steps.is_empty() {
+                return;
+            }
+        }
+    }
+
+    fn semicolon(&mut self) {
+        let line = self.cursor.line();
+        if self.cursor.eat(";;&") || self.cursor.eat(";;") || self.cursor.eat(";&") {
+            if self.close(Kind::CaseArm, ";;", line) {
+                self.case_patterns();
+            }
+        } else {
+            self.cursor.advance(1);
+        }
+    }
+
+    /// Scans a simple command, or the head of a function, and returns the index of its step.
+    fn simple(&mut self, input: Input) -> usize {
+        // The step is placed first, so that it precedes the substitutions in its words.
+        let index = self.shared.steps.len();
+        self.emit(Step::Run(Simple::default()));
+        self.defining = false;
+        let mut command = Simple {
+            input,
+            ..Simple::default()
+        };
+        loop {
+            self.cursor.skip_space();
+            if self.redirection(&mut command, index) {
+                continue;
+            }
+            if !self.cursor.sees_word() {
+                break;
+            }
+            if !(command.words.is_empty() && self.assignment()) {
+                command.words.push(self.word());
+            }
+        }
+        if self.cursor.sees("(") && !command.words.is_empty() {
+            if command.words.len() == 1 && self.function_parentheses() {
+                command.words.clear();
+            } else {
+                self.stray_parenthesis();
+            }
+        }
+        self.shared.steps[index] = Step::Run(command);
+        index
+    }
+
+    /// No shell runs `print(kill)`, so what the brackets hold is no command.
+    fn stray_parenthesis(&mut self) {
+        self.syntax_error("unexpected `(`", self.cursor.line());
+        self.cursor.advance(1);
+        self.bracketed(b'(', b')');
+    }
+
+    /// Scans `NAME=…`, `NAME+=…` or `NAME[…]=…`, if that comes next.
+    fn assignment(&mut self) -> bool {
+        let rest = self.cursor.rest();
+        let name = name_length(rest);
+        if name == 0 {
+            return false;
+        }
+        let mut end = name;
+        if rest.get(name) == Some(&b'[') {
+            let matched = self.cursor.past_match(name, b']');
+            end = matched.unwrap_or(rest.len());
+            if !self.reread(end) {
+                return true;
+            }
+        }
+        end += run_length(&rest[end..rest.len().min(end + 1)], |b| b == b'+');
+        if rest.get(end) != Some(&b'=') {
+            return false;
+        }
+        self.cursor.advance(name);
+        if self.cursor.eat("[") {
+            self.bracketed(b'[', b']');
+        }
+        self.finish_word(&mut Text::default());
+        true
+    }
+}

@@ -1,0 +1,152 @@
+//! Words and their quotes.
+
+use crate::escape::unescape;
+use crate::shell::cursor::is_delimiter;
+use crate::shell::scanner::Scanner;
+use crate::text::{HOLE, Text};
+
+/// The quotes that an expansion stands in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    Bare,
+    Double,
+    Heredoc,
+}
+
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b'\\' | b'\'' | b'"' | b'`' | b'$')
+}
+
+impl Scanner<'_> {
+    /// Scans a word and returns it without its quotes, with a hole for each expansion.
+    pub(super) fn word(&mut self) -> Text {
+        let mut word = Text::empty(self.cursor.line());
+        word.quoted_tilde = !self.cursor.sees("~");
+        self.finish_word(&mut word);
+        self.hold();
+        word
+    }
+
+    pub(super) fn finish_word(&mut self, word: &mut Text) {
+        // The last byte scanned, unless it was quoted or part of an expansion.
+        let mut last_plain = None;
+        while let Some(byte) = self.cursor.peek() {
+            let previous = last_plain.take();
+            if is_special(byte) {
+                self.special(word);
+            } else if !is_delimiter(byte) {
+                self.cursor
+                    .take_plain(|b| is_special(b) || is_delimiter(b), word);
+                last_plain = word.last().copied();
+            } else if self.cursor.sees_process_substitution() {
+                self.cursor.advance(2);
+                self.substitution(b')');
+                word.extend(&[HOLE]);
+            } else if byte == b'(' && previous == Some(b'=') {
+                self.descend(Self::array);
+                word.extend(&[HOLE]);
+            } else if byte == b'('
+                && previous.is_some_and(|b| b"?*+@!".contains(&b))
+                && !self.cursor.sees("()")
+            {
+                // An extended pattern.
+                self.cursor.advance(1);
+                self.bracketed(b'(', b')');
+                word.extend(b"(*)");
+            } else {
+                break;
+            }
+        }
+    }
+
+    /// Scans the escape, quotes or expansion that comes next outside quotes.
+    fn special(&mut self, out: &mut Text) {
+        let line = self.cursor.line();
+        if self.cursor.eat("\\\n") {
+        } else if self.cursor.eat("\\") {
+            self.cursor.take(1, out);
+        } else if self.cursor.eat("'") {
+            let Some(length) = self.cursor.rest().iter().position(|&b| b == b'\'') else {
+                return self.unclosed("`'`", line);
+            };
+            self.cursor.take(length, out);
+            self.cursor.advance(1);
+        } else if self.cursor.eat("$'") {
+            let Some(length) = self.cursor.distance_to(b'\'') else {
+                return self.unclosed("`$'`", line);
+            };
+            unescape(
+                self.cursor.text,
+                self.cursor.at..self.cursor.at + length,
+                out,
+            );
+            self.cursor.advance(length + 1);
+        } else if self.cursor.eat("\"") || self.cursor.eat("$\"") {
+            self.quoted(Quoting::Double, out);
+        } else {
+            self.expansion(Quoting::Bare, out);
+        }
+    }
+
+    /// Scans past the closing `"`, or to the end of a heredoc's body.
+    pub(super) fn quoted(&mut self, quoting: Quoting, out: &mut Text) {
+        let line = self.cursor.line();
+        let double = quoting == Quoting::Double;
+        loop {
+            match self.cursor.rest() {
+                [] if double => return self.unclosed("`\"`", line),
+                [] => return,
+                [b'"', ..] if double => return self.cursor.advance(1),
+                [b'\\', b'\n', ..] => self.cursor.advance(2),
+                [b'\\', next @ (b'$' | b'`' | b'\\' | b'"'), ..] if double || *next != b'"' => {
+                    self.cursor.advance(1);
+                    self.cursor.take(1, out);
+                }
+                [b'$' | b'`', ..] => self.expansion(quoting, out),
+                _ => self.cursor.take_plain(is_special, out),
+            }
+        }
+    }
+
+    fn array(&mut self) {
+        let line = self.cursor.line();
+        self.cursor.advance(1);
+        loop {
+            self.skip_lines();
+            match self.cursor.peek() {
+                None => return self.unclosed("an array", line),
+                Some(b')') => return self.cursor.advance(1),
+                Some(b'(') => {
+                    self.cursor.advance(1);
+                    self.bracketed(b'(', b')');
+                }
+                Some(_) if self.cursor.sees_word() => self.finish_word(&mut Text::default()),
+                Some(_) => self.cursor.advance(1),
+            }
+        }
+    }
+
+    /// Scans data, in which only expansions run, past the `close` of a bracket that is open.
+    pub(super) fn bracketed(&mut self, open: u8, close: u8) {
+        self.data(Some(open), close, true);
+    }
+
+    /// As [`Self::bracketed`]. Brackets nest only if `open` is given.
+    pub(super) fn data(&mut self, open: Option<u8>, close: u8, single_quotes: bool) {
+        self.descend(|this| {
+            let (line, mut depth) = (this.cursor.line(), 1_usize);
+            while depth > 0 {
+                let Some(byte) = this.cursor.peek() else {
+                    return this.unclosed("a bracket", line);
+                };
+                let is_plain_quote = !single_quotes && (byte == b'\'' || this.cursor.sees("$'"));
+                if is_special(byte) && !is_plain_quote {
+                    this.special(&mut Text::default());
+                } else {
+                    depth = depth + usize::from(Some(byte) == open) - usize::from(byte == close);
+                    this.cursor.advance(1);
+                }
+            }
+        });
+    }
+}

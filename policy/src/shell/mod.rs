@@ -1,0 +1,11 @@
+//! A one-pass scanner of POSIX sh and bash that yields the commands that would run.
+//!
+//! It builds no tree. Compound commands are a stack of open blocks, and only substitutions recurse.
+
+mod cursor;
+mod grammar;
+mod scanner;
+mod step;
+
+pub use scanner::Scanner;
+pub use step::{Input, Output, Scope, Simple, Step};

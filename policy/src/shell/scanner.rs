@@ -1,0 +1,158 @@
+//! The scanner's state and its bounds.
+
+use std::fmt::Display;
+use std::mem;
+
+use super::cursor::Cursor;
+use super::step::{Scope, Step};
+use crate::caps::{self, Cap};
+use crate::text::Text;
+
+/// Yields the steps of shell text in source order, in batches that never split a pipeline.
+pub struct Scanner<'a> {
+    pub(super) cursor: Cursor<'a>,
+    pub(super) shared: Shared,
+    /// The compound commands that are open, innermost last.
+    pub(super) blocks: Vec<Block>,
+    /// Heredocs whose bodies start after the next newline.
+    pub(super) heredocs: Vec<Heredoc>,
+    /// Whether the next block is the body of a function.
+    pub(super) defining: bool,
+}
+
+/// What a scanner lends to the one for a heredoc or backquotes inside its text.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub steps: Vec<Step>,
+    /// How many substitutions are open.
+    pub depth: usize,
+    /// How many words and steps the batch holds.
+    held: usize,
+    /// How many more bytes may be read a second time.
+    fuel: usize,
+    /// Whether a cap has ended the scan.
+    pub stopped: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Subshell,
+    Group,
+    Branch,
+    Loop,
+    CaseArm,
+}
+
+pub(super) struct Block {
+    pub kind: Kind,
+    pub scope: Scope,
+    pub line: u32,
+}
+
+pub(super) struct Heredoc {
+    pub delimiter: Text,
+    pub strip_tabs: bool,
+    pub expand: bool,
+    /// The step whose stdin it is.
+    pub reader: Option<usize>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a Text) -> Self {
+        let fuel = caps::SHELL_PASSES.most * (text.len() + 4096);
+        Self::over(
+            text,
+            Shared {
+                fuel,
+                ..Shared::default()
+            },
+        )
+    }
+
+    fn over(text: &'a Text, shared: Shared) -> Self {
+        Self {
+            cursor: Cursor { text, at: 0 },
+            shared,
+            blocks: Vec::new(),
+            heredocs: Vec::new(),
+            defining: false,
+        }
+    }
+
+    pub(super) fn emit(&mut self, step: Step) {
+        self.shared.steps.push(step);
+        self.hold();
+    }
+
+    pub(super) fn hold(&mut self) {
+        self.shared.held += 1;
+        self.within(caps::SHELL_WORDS, self.shared.held);
+    }
+
+    pub(super) fn syntax_error(&mut self, what: impl Display, line: u32) {
+        if !self.shared.stopped {
+            self.emit(Step::Unreadable {
+                reason: format!("shell syntax error: {what}"),
+                line,
+            });
+        }
+    }
+
+    /// Gives up on the rest of the text, which belongs to `what`.
+    pub(super) fn unclosed(&mut self, what: &str, line: u32) {
+        self.syntax_error(format_args!("{what} is never closed"), line);
+        self.cursor.at = self.cursor.text.len();
+    }
+
+    /// Whether `count` is within `cap`. If not, the scan ends.
+    pub(super) fn within(&mut self, cap: Cap, count: usize) -> bool {
+        if count > cap.most && !self.shared.stopped {
+            let reason = format!("the shell text is {cap}, so the rest was not read");
+            self.shared.steps.push(Step::Unreadable {
+                reason,
+                line: self.cursor.line(),
+            });
+            self.shared.stopped = true;
+        }
+        if self.shared.stopped {
+            self.cursor.at = self.cursor.text.len();
+        }
+        !self.shared.stopped
+    }
+
+    /// Pays for reading `bytes` a second time, which keeps the scan linear.
+    pub(super) fn reread(&mut self, bytes: usize) -> bool {
+        let left = self.shared.fuel.checked_sub(bytes);
+        self.shared.fuel = left.unwrap_or(0);
+        self.within(
+            caps::SHELL_PASSES,
+            if left.is_some() { 0 } else { usize::MAX },
+        )
+    }
+
+    /// Runs `scan` one level down. All recursion passes through here.
+    pub(super) fn descend(&mut self, scan: impl FnOnce(&mut Self)) {
+        self.shared.depth += 1;
+        if self.within(caps::SHELL_EXPANSIONS, self.shared.depth) {
+            scan(self);
+        }
+        self.shared.depth -= 1;
+    }
+
+    /// Runs `scan` over text that was cut out of this one.
+    pub(super) fn descend_into(&mut self, text: &Text, scan: impl FnOnce(&mut Scanner<'_>)) {
+        self.descend(|outer| {
+            if outer.reread(text.len()) {
+                let mut inner = Scanner::over(text, mem::take(&mut outer.shared));
+                scan(&mut inner);
+                outer.shared = inner.shared;
+                outer.hold();
+            }
+        });
+    }
+
+    pub(super) fn take_batch(&mut self) -> Vec<Step> {
+        self.shared.held = 0;
+        mem::take(&mut self.shared.steps)
+    }
+}
