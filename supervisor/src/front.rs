@@ -1,0 +1,176 @@
+//! The front: the process that the caller started. It forks the keeper, passes signals on to it,
+//! and exits with its status. Each of the two cleans up if the other is killed.
+
+use crate::cli::Arguments;
+use crate::contain::Front;
+use crate::error::{Context, Error, error};
+use crate::job::{self, Bystanders, Host};
+use crate::keeper::{self, Order};
+use crate::lifeline::{self, Sender};
+use crate::result::{Outlet, Record, Waiting};
+use crate::scratch::Scratch;
+use crate::settings::{Command, Input, Settings};
+use crate::signals::{self, CANCELLING, PASSED};
+use crate::sys::signal::{SignalSet, is_ignored, restore_default};
+use crate::sys::{self, process::group_of};
+use crate::terminal::Terminal;
+use rustix::process::{
+    DumpableBehavior, Pid, Signal, WaitOptions, WaitStatus, getpid, getppid,
+    kill_current_process_group, kill_process, set_dumpable_behavior,
+    set_parent_process_death_signal, wait,
+};
+
+/// Runs one job, and returns the exit status.
+pub fn run(arguments: &Arguments) -> u8 {
+    let caller = getppid();
+    // Failed writes are handled as errors, and the terminal may be touched from the background.
+    let unwanted = [Signal::PIPE, Signal::XFSZ, Signal::TTOU];
+    SignalSet::of(awaited().chain(unwanted)).block();
+    // If it is ignored, the kernel throws our children's statuses away.
+    restore_default(Signal::CHILD);
+
+    let (outlet, opened) = Outlet::open(arguments);
+    let supervised = Settings::read(arguments).and_then(|settings| {
+        opened?;
+        supervise(&settings, &Command::read(arguments)?, &outlet, caller)
+    });
+    supervised.unwrap_or_else(|error| report(&outlet, Record::failed(error)))
+}
+
+fn awaited() -> impl Iterator<Item = Signal> {
+    CANCELLING
+        .into_iter()
+        .chain(PASSED)
+        .chain([Signal::CHILD, Signal::CONT])
+}
+
+fn supervise(
+    settings: &Settings,
+    command: &Command,
+    outlet: &Outlet,
+    caller: Option<Pid>,
+) -> Result<u8, Error> {
+    let caller = if settings.die_with_parent {
+        Some(follow(caller)?)
+    } else {
+        None
+    };
+    if settings.containment.shield {
+        // This hides our environment and memory from the job, even where there is no Landlock.
+        let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    }
+    let scratch = settings.scratch.then(Scratch::name).transpose()?;
+    let terminal = (settings.input == Input::Inherit)
+        .then(Terminal::on_stdin)
+        .flatten();
+    let front = Front {
+        pid: getpid(),
+        group: group_of(None),
+    };
+    let order = Order {
+        settings,
+        command,
+        outlet,
+        scratch: scratch.as_ref(),
+        terminal: terminal.as_ref(),
+        front,
+    };
+    let (adopts_orphans, bystanders) = (Host::adopt_orphans(), Bystanders::list());
+    let (sender, receiver) = lifeline::new()?;
+
+    let Some(keeper) = sys::process::fork().cannot("fork")? else {
+        drop(sender);
+        sys::process::exit(keeper::run(&order, &receiver));
+    };
+    let lent = order
+        .terminal
+        .filter(|terminal| terminal.controlling && !settings.same_group && front.group.is_some());
+    let end = attend(keeper, &sender, caller, lent);
+    let Some(signal) = end.terminating_signal() else {
+        sys::process::exit(end.exit_status().unwrap_or_default() as u8);
+    };
+
+    let mut record = Record::failed(error!(
+        "the supervisor's keeper process died of {}, which ends the job",
+        signals::name(signal)
+    ));
+    let destroyed = if adopts_orphans {
+        job::destroy_orphans(bystanders)
+    } else {
+        Err("without a subreaper, only the command itself dies with the keeper".into())
+    };
+    record.note_cleanup(destroyed.and(order.tidy()));
+    Ok(report(outlet, record))
+}
+
+/// Arranges to be woken when the calling process may have ended.
+fn follow(caller: Option<Pid>) -> Result<Pid, Error> {
+    // It also comes when only the spawning thread ends, so it is just a cue to look. SIGCONT gets
+    // through even if we are stopped.
+    set_parent_process_death_signal(Some(Signal::CONT)).cannot("arrange --die-with-parent")?;
+    caller.ok_or_else(|| {
+        error!(
+            "--die-with-parent can't see the calling process, which is outside this PID namespace"
+        )
+    })
+}
+
+/// Passes signals on until the keeper ends.
+fn attend(
+    keeper: Pid,
+    lifeline: &Sender,
+    mut caller: Option<Pid>,
+    terminal: Option<&Terminal>,
+) -> WaitStatus {
+    let signals = SignalSet::of(awaited().chain(terminal.map(|_| Signal::TSTP)));
+    terminal.inspect(|_| signals.block());
+    loop {
+        if caller
+            .take_if(|caller| getppid() != Some(*caller))
+            .is_some()
+        {
+            lifeline.caller_gone();
+        }
+        match (signals.wait(), terminal) {
+            (Some(Signal::CHILD), _) => {
+                if let Some(end) = reap(keeper) {
+                    return end;
+                }
+            }
+            (Some(Signal::TSTP), Some(terminal)) => suspend(terminal, lifeline),
+            (None, _) | (Some(Signal::CONT), None) => {}
+            // A blocked signal is queued even if the caller ignored it, as `nohup` does.
+            (Some(signal), _) if is_ignored(signal) => {}
+            (Some(signal), _) => lifeline.signal(signal),
+        }
+    }
+}
+
+/// Reaps every child, as PID 1 must, and returns the keeper's end if it is among them.
+fn reap(keeper: Pid) -> Option<WaitStatus> {
+    loop {
+        match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED).ok()?? {
+            (pid, _) if pid != keeper => {}
+            (_, status) if status.stopped() => _ = kill_process(keeper, Signal::CONT),
+            (_, status) => return Some(status),
+        }
+    }
+}
+
+/// Stops our group, as the terminal would have if the job had not been its foreground.
+fn suspend(terminal: &Terminal, lifeline: &Sender) {
+    let stop = SignalSet::of([Signal::TSTP]);
+    let _ = kill_current_process_group(Signal::TSTP);
+    stop.unblock();
+    stop.block();
+    // With no shell to stop for, the kernel drops the signal, and no SIGCONT will come.
+    if terminal.caller_is_foreground() {
+        lifeline.signal(Signal::CONT);
+    }
+}
+
+/// With no job left, a signal may as well end a wait for the reader in the usual way.
+fn report(outlet: &Outlet, record: Record) -> u8 {
+    SignalSet::of(CANCELLING).unblock();
+    outlet.deliver(record, Waiting::default())
+}

@@ -1,0 +1,233 @@
+//! The job: a command and every process descended from it.
+
+mod cleanup;
+pub mod proc;
+mod tree;
+
+pub use cleanup::{Bystanders, destroy_orphans};
+pub use tree::listed_children;
+
+use crate::sys::spawn::Group;
+use proc::{Entry, Process};
+use rustix::io::{Errno, Result};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, kill_process_group,
+    set_child_subreaper, wait, waitid,
+};
+use std::ops::ControlFlow;
+use tree::{Marks, Tree};
+
+/// What this host lets us know of a job.
+#[derive(Clone, Copy, Debug)]
+pub struct Host {
+    /// Orphans become our children, so having no child means that the job is gone.
+    pub subreaper: bool,
+    pub proc: bool,
+}
+
+impl Host {
+    /// Makes this process a subreaper, if it can.
+    pub fn adopt_orphans() -> bool {
+        set_child_subreaper(Some(Pid::INIT)).is_ok() || getpid().is_init()
+    }
+
+    pub fn prepare() -> Self {
+        Self {
+            subreaper: Self::adopt_orphans(),
+            proc: proc::is_usable(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Exited(u8),
+    Signaled(i32),
+}
+
+impl Status {
+    /// As a shell reports it.
+    pub fn shell_code(self) -> u8 {
+        match self {
+            Self::Exited(code) => code,
+            Self::Signaled(signal) => 128 + signal as u8,
+        }
+    }
+
+    fn new(code: Option<i32>, signal: Option<i32>) -> Option<Self> {
+        code.map(|code| Self::Exited(code as u8))
+            .or(signal.map(Self::Signaled))
+    }
+}
+
+/// Asks about a child without reaping it.
+const PEEK: WaitIdOptions = WaitIdOptions::EXITED
+    .union(WaitIdOptions::NOHANG)
+    .union(WaitIdOptions::NOWAIT);
+
+pub struct Job {
+    /// The command. `None` if all that we have of the job is its orphans.
+    leader: Option<Pid>,
+    /// The process group that it leads, if it has its own.
+    group: Option<Pid>,
+    /// Whether the job is gone exactly when we have no child.
+    counted_by_kernel: bool,
+    tree: Option<Tree>,
+    status: Option<Status>,
+    childless: bool,
+}
+
+impl Job {
+    /// `pipes` gives the inode numbers of the job's output pipes.
+    pub fn new(leader: Pid, group: Group, host: Host, pipes: impl FnOnce() -> Vec<u64>) -> Self {
+        let marks = (!host.subreaper).then(|| Marks {
+            leader,
+            pipes: pipes(),
+        });
+        Self {
+            leader: Some(leader),
+            group: (!matches!(group, Group::Callers(_))).then_some(leader),
+            counted_by_kernel: host.subreaper,
+            tree: host.proc.then(|| Tree::new(marks, Vec::new())),
+            status: None,
+            childless: false,
+        }
+    }
+
+    /// How the command ended, once it has.
+    pub fn status(&self) -> Option<Status> {
+        self.status
+    }
+
+    pub fn group(&self) -> Option<Pid> {
+        self.group
+    }
+
+    /// Whether SIGCHLD tells of the last process's end.
+    pub fn announces_its_end(&self) -> bool {
+        self.counted_by_kernel
+    }
+
+    /// Collects what has ended. Returns the signal that has just stopped the command, if one has.
+    pub fn reap(&mut self) -> Option<i32> {
+        let mut stopped = None;
+        if let (Some(leader), false) = (self.leader, self.counted_by_kernel) {
+            // The command stays a zombie, which keeps its group's and session's id from reuse.
+            if let Ok(Some(end)) = waitid(WaitId::Pid(leader), PEEK) {
+                self.status = Status::new(end.exit_status(), end.terminating_signal());
+            }
+            let stop = waitid(
+                WaitId::Pid(leader),
+                WaitIdOptions::STOPPED | WaitIdOptions::NOHANG,
+            );
+            return stop.ok()??.stopping_signal();
+        }
+        loop {
+            match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                Ok(Some((pid, end))) if Some(pid) == self.leader && self.status.is_none() => {
+                    self.status = Status::new(end.exit_status(), end.terminating_signal());
+                    stopped = end.stopping_signal();
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                other => {
+                    self.childless = other.is_err();
+                    return stopped;
+                }
+            }
+        }
+    }
+
+    /// As of the last [`Self::reap`].
+    pub fn is_gone(&mut self) -> bool {
+        if self.counted_by_kernel {
+            return self.childless;
+        }
+        (self.status.is_some() || self.leader.is_none())
+            && self
+                .members(0)
+                .is_ok_and(|members| !members.iter().any(Process::is_live))
+    }
+
+    /// The job's processes, parents first. The search ends once more than `most` are live.
+    pub fn members(&mut self, most: u64) -> Result<Vec<Process>> {
+        let mut members = Vec::new();
+        self.visit(most, |process, _| members.push(*process))?;
+        Ok(members)
+    }
+
+    /// Signals the job's process group. In the caller's, that is each of the job's own processes.
+    pub fn signal_group(&mut self, signals: &[Signal]) {
+        if self.group.is_none() {
+            self.signal_all(signals, u64::MAX, false);
+        } else if !self.signal_pinned_group(signals) {
+            let group = self.group;
+            let _ = self.visit(u64::MAX, |process, entry| {
+                signals
+                    .iter()
+                    .filter(|_| process.group == group)
+                    .for_each(|&signal| entry.signal(signal));
+            });
+        }
+    }
+
+    /// Signals each process once, leaving out the job's own group if `spare_group`. Returns how many
+    /// there were besides the command, if they can be counted; the search ends above `most`.
+    pub fn signal_all(&mut self, signals: &[Signal], most: u64, spare_group: bool) -> Option<u64> {
+        // A signal to the group also reaches a process that is being forked.
+        let by_group = self.pinned_group().or(self.group.filter(|_| spare_group));
+        let outside = |group: Option<Pid>| by_group.is_none() || group != by_group;
+        let (leader, mut others) = (self.leader, 0);
+        let walked = self.visit(most, |process, entry| {
+            others += u64::from(process.is_live() && Some(process.pid) != leader);
+            signals
+                .iter()
+                .filter(|_| outside(process.group))
+                .for_each(|&signal| entry.signal(signal));
+        });
+        let counted = walked.is_ok() && self.tree.is_some();
+        if !counted {
+            let children = cleanup::probe_children(leader, cleanup::NEARBY);
+            for pid in children.filter(|&pid| outside(crate::sys::process::group_of(Some(pid)))) {
+                signals
+                    .iter()
+                    .for_each(|&signal| _ = kill_process(pid, signal));
+            }
+        }
+        if !spare_group {
+            self.signal_pinned_group(signals);
+        }
+        counted.then_some(others)
+    }
+
+    fn visit(&mut self, most: u64, mut visit: impl FnMut(&Process, &Entry)) -> Result<()> {
+        let Some(tree) = &mut self.tree else {
+            return Ok(());
+        };
+        let mut live = 0;
+        tree.walk(|process, entry| {
+            visit(process, entry);
+            live += u64::from(process.is_live());
+            if live > most {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })
+    }
+
+    /// The job's group, while an unreaped child of ours keeps its id from being anyone else's.
+    fn pinned_group(&self) -> Option<Pid> {
+        let leader_unreaped = self.status.is_none() || !self.counted_by_kernel;
+        self.group
+            .filter(|&group| leader_unreaped || waitid(WaitId::Pgid(Some(group)), PEEK).is_ok())
+    }
+
+    fn signal_pinned_group(&self, signals: &[Signal]) -> bool {
+        let send = |group| {
+            signals
+                .iter()
+                .for_each(|&signal| _ = kill_process_group(group, signal))
+        };
+        self.pinned_group().map(send).is_some()
+    }
+}

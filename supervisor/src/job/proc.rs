@@ -1,0 +1,233 @@
+//! Reads processes from /proc.
+
+use crate::sys;
+use rustix::buffer::spare_capacity;
+use rustix::fd::{AsFd, OwnedFd};
+use rustix::fs::{CWD, Dir, Mode, OFlags, openat, readlinkat};
+use rustix::io::{Errno, Result};
+use rustix::process::{Pid, Signal, getpid, kill_process, pidfd_send_signal};
+
+/// Whether /proc is mounted, and numbers processes as we do.
+pub fn is_usable() -> bool {
+    let link = readlinkat(CWD, c"/proc/self", Vec::new());
+    link.is_ok_and(|link| pid(link.as_bytes()) == Some(getpid()))
+}
+
+/// A pid is reused, but not with the same start time.
+pub type Identity = (Pid, u64);
+
+/// A process at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: Pid,
+    pub start: u64,
+    pub parent: Option<Pid>,
+    pub group: Option<Pid>,
+    pub session: Option<Pid>,
+    state: u8,
+    pub threads: u64,
+    /// It has not run an exec since it was forked, so it may share its parent's memory.
+    pub forked: bool,
+    /// In nanoseconds, by its own threads and by the children that it has reaped.
+    pub own_cpu: u64,
+    pub reaped_cpu: u64,
+    /// Its own and those children's.
+    pub faults: u64,
+    pub address_space: u64,
+    pub resident_pages: u64,
+}
+
+impl Process {
+    pub fn identity(&self) -> Identity {
+        (self.pid, self.start)
+    }
+
+    /// A process whose first thread has exited looks like a zombie while the others run on.
+    pub fn is_live(&self) -> bool {
+        !self.first_thread_exited() || self.threads > 1
+    }
+
+    pub fn first_thread_exited(&self) -> bool {
+        matches!(self.state, b'Z' | b'X')
+    }
+
+    pub fn is_runnable(&self) -> bool {
+        self.state == b'R'
+    }
+
+    pub fn parse(pid: Pid, stat: &[u8], tick: u64) -> Option<Self> {
+        const PF_FORKNOEXEC: u64 = 0x40;
+        // The name, in parentheses, can hold any bytes.
+        let after_name = stat.get(stat.iter().rposition(|&byte| byte == b')')? + 2..)?;
+        let fields: Vec<&[u8]> = after_name.split(|&byte| byte == b' ').take(22).collect();
+        // Numbered as in proc_pid_stat(5).
+        let field = |number: usize| fields.get(number - 3).copied();
+        let count = |index| field(index).and_then(number);
+        Some(Self {
+            pid,
+            state: *field(3)?.first()?,
+            parent: self::pid(field(4)?),
+            group: self::pid(field(5)?),
+            session: self::pid(field(6)?),
+            forked: count(9)? & PF_FORKNOEXEC != 0,
+            faults: count(10)? + count(11)? + count(12)? + count(13)?,
+            own_cpu: (count(14)? + count(15)?) * tick,
+            reaped_cpu: (count(16)? + count(17)?) * tick,
+            threads: count(20)?,
+            start: count(22)?,
+            address_space: count(23)?,
+            resident_pages: count(24)?,
+        })
+    }
+}
+
+/// One process's folder. It keeps meaning that process, even if the pid is reused.
+///
+/// A process that is gone or hidden reads as `None` or as empty. Only our own lack of fds or memory
+/// is an error.
+pub struct Entry {
+    pid: Pid,
+    folder: OwnedFd,
+}
+
+impl Entry {
+    pub fn open(pid: Pid) -> Result<Option<Self>> {
+        Ok(open(CWD, &format!("/proc/{pid}"))?.map(|folder| Self { pid, folder }))
+    }
+
+    pub fn process(&self) -> Result<Option<Process>> {
+        let tick = crate::units::SECOND / rustix::param::clock_ticks_per_second();
+        let process = self
+            .read("stat")?
+            .and_then(|stat| Process::parse(self.pid, &stat, tick));
+        // The clock counts nanoseconds, where `stat` has hundredths of a second.
+        let exact = |process: Process| sys::clock::cpu_time(self.pid).unwrap_or(process.own_cpu);
+        Ok(process.map(|process| Process {
+            own_cpu: exact(process),
+            ..process
+        }))
+    }
+
+    pub fn threads(&self) -> Result<Vec<Pid>> {
+        numbered(open(&self.folder, "task")?)
+    }
+
+    /// The children of one thread; `None` also if the kernel has no such file.
+    pub fn children(&self, thread: Pid) -> Result<Option<Vec<Pid>>> {
+        let list = self.read(&format!("task/{thread}/children"))?;
+        Ok(list.map(|list| list.split(|&byte| byte == b' ').filter_map(pid).collect()))
+    }
+
+    /// Whether its stdout or stderr is one of the pipes with these inode numbers.
+    pub fn writes_to(&self, pipes: &[u64]) -> bool {
+        [c"fd/1", c"fd/2"]
+            .into_iter()
+            .filter_map(|name| readlinkat(&self.folder, name, Vec::new()).ok())
+            .any(|link| {
+                pipes
+                    .iter()
+                    .any(|inode| link.as_bytes() == format!("pipe:[{inode}]").as_bytes())
+            })
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if pidfd_send_signal(&self.folder, signal).is_err_and(|errno| errno != Errno::SRCH) {
+            let _ = kill_process(self.pid, signal);
+        }
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let Some(file) = open(&self.folder, name)? else {
+            return Ok(None);
+        };
+        let mut text = Vec::new();
+        loop {
+            text.reserve(2048);
+            match tolerate(rustix::io::read(&file, spare_capacity(&mut text)))? {
+                None => return Ok(None),
+                Some(0) => return Ok(Some(text)),
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+/// Every process on the host.
+pub fn all() -> Result<Vec<Pid>> {
+    numbered(open(CWD, "/proc")?)
+}
+
+/// The sum, in bytes, of the `Name: N kB` lines with these names. `None` if the first is missing.
+pub fn kilobyte_lines(text: &[u8], names: &[&str]) -> Option<u64> {
+    let value = |name: &&str| {
+        let mut lines = text.split(|&byte| byte == b'\n');
+        let rest = lines.find_map(|line| line.strip_prefix(name.as_bytes())?.strip_prefix(b":"))?;
+        number(rest.strip_suffix(b"kB")?.trim_ascii())
+    };
+    let (first, others) = names.split_first()?;
+    Some((value(first)? + others.iter().filter_map(value).sum::<u64>()) * 1024)
+}
+
+fn open(folder: impl AsFd, name: &str) -> Result<Option<OwnedFd>> {
+    tolerate(openat(
+        folder,
+        name,
+        OFlags::RDONLY | OFlags::CLOEXEC,
+        Mode::empty(),
+    ))
+}
+
+fn numbered(folder: Option<OwnedFd>) -> Result<Vec<Pid>> {
+    let entries = folder.map(Dir::new).transpose()?.into_iter().flatten();
+    Ok(entries
+        .map_while(Result::ok)
+        .filter_map(|entry| pid(entry.file_name().to_bytes()))
+        .collect())
+}
+
+fn tolerate<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(errno @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => Err(errno),
+        other => Ok(other.ok()),
+    }
+}
+
+fn number(digits: &[u8]) -> Option<u64> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
+fn pid(digits: &[u8]) -> Option<Pid> {
+    Pid::from_raw(number(digits)?.try_into().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_forge_the_fields() {
+        let stat =
+            b"7 (a) Z 1 (\xff\n) R 5 6 0 0 -1 4194368 1 2 3 4 10 20 30 40 20 0 2 0 99 4096 8 0\n";
+        let process = Process::parse(Pid::from_raw(7).unwrap(), stat, 10).unwrap();
+        assert!(process.is_live() && process.is_runnable() && process.forked);
+        assert_eq!((process.parent, process.session), (Pid::from_raw(5), None));
+        assert_eq!(
+            (process.own_cpu, process.reaped_cpu, process.faults),
+            (300, 700, 10)
+        );
+        assert_eq!(
+            (process.threads, process.start, process.resident_pages),
+            (2, 99, 8)
+        );
+    }
+
+    #[test]
+    fn sizes_are_found_by_their_whole_name() {
+        let text = b"Pss:  9 kB\nPss_Anon:\t 2 kB\nSwapPss: 1 kB\n";
+        assert_eq!(
+            kilobyte_lines(text, &["Pss_Anon", "Pss_Shmem", "SwapPss"]),
+            Some(3072)
+        );
+        assert_eq!(kilobyte_lines(text, &["Pss_", "Pss"]), None);
+    }
+}

@@ -1,0 +1,137 @@
+//! The keeper: the job's parent and subreaper, which holds every limit.
+//!
+//! It lives outside the caller's process group with all signals blocked, so killing or stopping
+//! the supervisor disarms nothing.
+
+use crate::contain::Front;
+use crate::error::{Context, Error};
+use crate::event_loop::{EventLoop, Finished, Poller};
+use crate::job::Host;
+use crate::lifeline::{Cancel, Receiver};
+use crate::output::{LAST_CALL, Patience};
+use crate::result::{Cause, Outlet, Record, Waiting};
+use crate::scratch::Scratch;
+use crate::settings::{Command, Settings};
+use crate::start::{Plan, launcher};
+use crate::sys::signal::SignalSet;
+use crate::sys::spawn::Group;
+use crate::terminal::Terminal;
+use std::time::{Duration, Instant};
+
+/// What the front process hands over.
+pub struct Order<'a> {
+    pub settings: &'a Settings,
+    pub command: &'a Command,
+    pub outlet: &'a Outlet,
+    pub scratch: Option<&'a Scratch>,
+    pub terminal: Option<&'a Terminal>,
+    pub front: Front,
+}
+
+impl Order<'_> {
+    /// Leaves the place as it was, once the job is gone.
+    pub fn tidy(&self) -> Result<(), String> {
+        self.terminal.inspect(|terminal| terminal.restore());
+        self.scratch.map_or(Ok(()), Scratch::remove)
+    }
+
+    fn group(&self) -> Group {
+        match self.terminal.filter(|terminal| terminal.controlling) {
+            _ if self.settings.same_group => Group::Callers(self.front.group),
+            // A foreground group that we can't name is one that we could not give back.
+            Some(_) if self.front.group.is_none() => Group::Callers(None),
+            Some(terminal) => Group::Terminal {
+                foreground: terminal.caller_is_foreground(),
+            },
+            None => Group::Session,
+        }
+    }
+}
+
+/// Runs the job, delivers its result and returns the exit status.
+pub fn run(order: &Order<'_>, lifeline: &Receiver) -> u8 {
+    let group = order.group();
+    step_aside(group);
+    let listening = Patience {
+        deadline: None,
+        lifeline: Some(lifeline),
+    };
+    let mut waiting = Waiting {
+        for_result: listening,
+        for_stderr: listening.within(Duration::from_secs(1)),
+    };
+
+    let scratch = order.scratch.map(Scratch::path);
+    let verdict = order
+        .settings
+        .policy(scratch)
+        .check(order.command.for_policy());
+    let mut record = if let Some(refusal) = verdict.refusal() {
+        Record::unstarted(Cause::Blocked(refusal))
+    } else {
+        order
+            .outlet
+            .warn(&verdict, Patience::default().within(LAST_CALL));
+        see_through(order, group, lifeline, &mut waiting).unwrap_or_else(|error| {
+            let mut record = Record::failed(error);
+            record.note_cleanup(order.tidy());
+            record
+        })
+    };
+    record.verdict = verdict;
+    order.outlet.deliver(record, waiting)
+}
+
+fn step_aside(group: Group) {
+    SignalSet::all().block();
+    // The job can only inherit a group that we can't name, so then we stay in it.
+    if group != Group::Callers(None) {
+        let _ = rustix::process::setpgid(None, None);
+    }
+    // Whoever kills "supervisor" by name should hit only the front.
+    let _ = rustix::thread::set_name(c"curfew-keeper");
+}
+
+/// Fails only before the job has a process.
+fn see_through<'a>(
+    order: &Order<'_>,
+    group: Group,
+    lifeline: &'a Receiver,
+    waiting: &mut Waiting<'a>,
+) -> Result<Record, Error> {
+    if let Some(cancel) = lifeline.cancel() {
+        return Ok(Record::unstarted(Cause::Cancelled(cancel)));
+    }
+    let settings = order.settings;
+    let plan = Plan {
+        settings,
+        command: order.command,
+        scratch: order.scratch.map(Scratch::path),
+        launcher: launcher::locate(settings.launcher.as_deref())?,
+        group,
+        front: order.front,
+        host: Host::prepare(),
+    };
+    order
+        .scratch
+        .map_or(Ok(()), |scratch| scratch.create(settings.containment.user))?;
+    let mut started = plan.start()?;
+    let poller = Poller::new(lifeline)
+        .cannot("wait for the job")
+        .inspect_err(|_| _ = started.job.destroy())?;
+    let terminal = order
+        .terminal
+        .filter(|_| matches!(group, Group::Terminal { .. }));
+    let finished = EventLoop::new(&plan, started, poller, lifeline, terminal).run(|| order.tidy());
+    limit_waiting(waiting, &finished, settings);
+    Ok(Record::finished(&plan, finished))
+}
+
+/// Half a result is of no use, so only a cancel ends the wait for its reader.
+fn limit_waiting(waiting: &mut Waiting<'_>, finished: &Finished, settings: &Settings) {
+    waiting.for_stderr.deadline = finished.delivery_deadline;
+    waiting.for_result.deadline = finished.cancel.map(|cancel| match cancel {
+        Cancel::FrontKilled => Instant::now() + LAST_CALL,
+        _ => Instant::now() + settings.cancel_grace.max(LAST_CALL),
+    });
+}

@@ -1,0 +1,78 @@
+//! The pipe from the front process to the keeper: a byte for each signal, and its end for a death.
+
+use crate::error::{Context, Error};
+use crate::signals::CANCELLING;
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::Signal;
+
+/// No signal has this number.
+const CALLER_GONE: u8 = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cancel {
+    Signal(Signal),
+    CallerGone,
+    /// The front process is dead, so nobody is waiting any more.
+    FrontKilled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message {
+    Cancel(Cancel),
+    Pass(Signal),
+}
+
+pub struct Sender(OwnedFd);
+pub struct Receiver(OwnedFd);
+
+pub fn new() -> Result<(Sender, Receiver), Error> {
+    let (read, write) =
+        pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).cannot("make a pipe")?;
+    Ok((Sender(write), Receiver(read)))
+}
+
+impl Sender {
+    pub fn signal(&self, signal: Signal) {
+        self.send(signal.as_raw() as u8);
+    }
+
+    pub fn caller_gone(&self) {
+        self.send(CALLER_GONE);
+    }
+
+    fn send(&self, byte: u8) {
+        // If the keeper is gone, SIGCHLD says so.
+        let _ = rustix::io::write(&self.0, &[byte]);
+    }
+}
+
+impl Receiver {
+    /// Never blocks. Once the front process is dead, every call says so.
+    pub fn receive(&self) -> Option<Message> {
+        let mut byte = [0];
+        Some(match (rustix::io::read(&self.0, &mut byte).ok()?, byte) {
+            (0, _) => Message::Cancel(Cancel::FrontKilled),
+            (_, [CALLER_GONE]) => Message::Cancel(Cancel::CallerGone),
+            (_, [number]) => match Signal::from_named_raw(number.into())? {
+                signal if CANCELLING.contains(&signal) => Message::Cancel(Cancel::Signal(signal)),
+                signal => Message::Pass(signal),
+            },
+        })
+    }
+
+    /// The next cancel, for when there is no job to pass other signals to.
+    pub fn cancel(&self) -> Option<Cancel> {
+        loop {
+            if let Message::Cancel(cancel) = self.receive()? {
+                return Some(cancel);
+            }
+        }
+    }
+}
+
+impl AsFd for Receiver {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

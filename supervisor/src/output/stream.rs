@@ -1,0 +1,261 @@
+//! One of the job's output streams, on its way from a pipe to the caller or into the result.
+
+use super::sink::Sink;
+use super::window::Window;
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::io::{Errno, ioctl_fionread, read};
+use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
+use std::time::Duration;
+
+const CHUNK: usize = 64 << 10;
+
+/// After this much, pages are moved instead of copied. Moved pages are not merged, so a few short
+/// lines would fill the pipe of a caller that reads only after the end.
+const BULK: u64 = 256 << 10;
+
+/// The job's pipe in a bulk transfer. Pipes count against a budget for the whole uid.
+const BULK_PIPE: usize = 256 << 10;
+
+/// What became of a stream.
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub captured: Option<Vec<u8>>,
+    pub bytes: u64,
+    /// The job wrote to the caller's fd itself, so nothing was counted.
+    pub direct: bool,
+    pub truncated: bool,
+    /// Bytes that the reader had not taken when we stopped waiting.
+    pub undelivered: u64,
+    /// Why writing failed, unless the reader just closed.
+    pub error: Option<Errno>,
+    /// What we relayed did not end with a newline.
+    pub mid_line: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Splicing {
+    NotYet,
+    On,
+    /// The reader's pipe is full.
+    Stalled,
+    Impossible,
+}
+
+pub struct Stream {
+    /// Non-blocking. `None` once it is closed.
+    source: Option<OwnedFd>,
+    /// `None` when capturing.
+    sink: Option<Sink<'static>>,
+    window: Window,
+    chunk: Vec<u8>,
+    /// All that is captured, or what the reader has yet to take from `sent` on.
+    kept: Vec<u8>,
+    sent: usize,
+    splicing: Splicing,
+    /// Whether [`Self::pump`] may get anywhere. Events are edge-triggered, so this must remember.
+    pub ready: bool,
+    summary: Summary,
+}
+
+impl Stream {
+    /// With no `source`, the job writes to the sink directly. With no `sink`, it is captured.
+    pub fn new(source: Option<OwnedFd>, sink: Option<BorrowedFd<'static>>, window: Window) -> Self {
+        Self {
+            summary: Summary {
+                direct: source.is_none(),
+                ..Summary::default()
+            },
+            source,
+            sink: sink.map(Sink::new),
+            window,
+            chunk: Vec::new(),
+            kept: Vec::new(),
+            sent: 0,
+            splicing: Splicing::NotYet,
+            ready: false,
+        }
+    }
+
+    pub fn source(&self) -> Option<BorrowedFd<'_>> {
+        self.source.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn sink(&self) -> Option<BorrowedFd<'static>> {
+        self.sink.as_ref().map(Sink::fd)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.window.total()
+    }
+
+    pub fn waits_for_reader(&self) -> bool {
+        self.sink.is_some() && self.sent < self.kept.len() || self.splicing == Splicing::Stalled
+    }
+
+    /// Moves a bounded amount, so that a flood can't keep the event loop from its clocks.
+    pub fn pump(&mut self) {
+        for _ in 0..8 {
+            if self.ready {
+                self.ready = self.deliver() | self.receive();
+            }
+        }
+    }
+
+    /// The pipe is empty, and has no writer left.
+    pub fn ended(&mut self) {
+        self.source = None;
+    }
+
+    /// The reader has gone, so the job's pipe closes too, as if the job wrote to it directly.
+    pub fn reader_closed(&mut self) {
+        let unread = self.available();
+        self.window.count(unread);
+        self.summary.truncated |= unread > 0 || self.sent < self.kept.len();
+        (self.source, self.kept, self.sent) = (None, Vec::new(), 0);
+        self.splicing = Splicing::Impossible;
+    }
+
+    /// Whether some process still has the pipe open after `wait`.
+    pub fn has_writer(&self, wait: Duration) -> bool {
+        let timeout = Timespec::try_from(wait).unwrap_or_default();
+        // With no events asked for, only the hang-up ends the wait.
+        let open = |source| {
+            poll(
+                &mut [PollFd::new(source, PollFlags::empty())],
+                Some(&timeout),
+            ) == Ok(0)
+        };
+        self.source.as_ref().is_some_and(open)
+    }
+
+    /// The job is gone: takes what is in the pipe, and waits for no more.
+    pub fn seal(&mut self) {
+        let end = self.total() + self.available();
+        while self.total() < end && self.copy() {}
+        self.source = None;
+        self.splicing = Splicing::Impossible;
+        let before = self.kept.len();
+        self.window
+            .finish(&mut self.kept, self.sink.is_none(), self.summary.mid_line);
+        if self.kept.len() > before {
+            self.summary.mid_line = self.kept.last() != Some(&b'\n');
+        }
+        self.ready = true;
+    }
+
+    pub fn into_summary(self) -> Summary {
+        let undelivered = if self.sink.is_some() {
+            (self.kept.len() - self.sent) as u64
+        } else {
+            0
+        };
+        Summary {
+            bytes: self.window.total(),
+            truncated: self.summary.truncated || self.window.exceeded() || undelivered > 0,
+            undelivered,
+            mid_line: self.summary.mid_line && self.sink.is_some(),
+            captured: self.sink.is_none().then_some(self.kept),
+            ..self.summary
+        }
+    }
+
+    /// Gives the reader what it is owed. Returns whether there is a point in going on.
+    fn deliver(&mut self) -> bool {
+        let Some(sink) = self.sink.as_mut().filter(|_| self.sent < self.kept.len()) else {
+            return false;
+        };
+        match sink.write(&self.kept[self.sent..]) {
+            Ok(written) => self.sent += written,
+            Err(Errno::AGAIN) => return false,
+            Err(errno) => {
+                self.summary.error =
+                    Some(errno).filter(|errno| ![Errno::PIPE, Errno::CONNRESET].contains(errno));
+                self.reader_closed();
+            }
+        }
+        if self.sent == self.kept.len() {
+            self.kept.clear();
+            self.sent = 0;
+        }
+        true
+    }
+
+    /// Takes more from the job. Returns whether there is a point in going on.
+    fn receive(&mut self) -> bool {
+        if self.kept.is_empty() && self.splice() {
+            return true;
+        }
+        // Bytes past the cap cost no memory, and must be seen even while the reader is stuck.
+        (!self.waits_for_reader() || self.available() > self.window.room()) && self.copy()
+    }
+
+    fn splice(&mut self) -> bool {
+        let (Some(source), Some(sink)) = (&self.source, &self.sink) else {
+            return false;
+        };
+        // The last byte that passes is copied, to see whether it ends a line.
+        let most = self.window.room().saturating_sub(1).min(BULK_PIPE as u64) as usize;
+        match self.splicing {
+            Splicing::Impossible => return false,
+            Splicing::NotYet if self.window.total() < BULK => return false,
+            Splicing::NotYet => {
+                let _ = fcntl_setpipe_size(source, BULK_PIPE);
+                // Only between two pipes does a splice never block.
+                if super::file_type(sink.fd()) != rustix::fs::FileType::Fifo {
+                    self.splicing = Splicing::Impossible;
+                    return false;
+                }
+            }
+            Splicing::On | Splicing::Stalled => {}
+        }
+        self.splicing = Splicing::On;
+        match splice(source, None, sink.fd(), None, most, SpliceFlags::NONBLOCK) {
+            Ok(moved @ 1..) => {
+                self.window.count(moved as u64);
+                self.summary.mid_line = true;
+                return true;
+            }
+            Err(Errno::AGAIN) if self.available() > 0 => self.splicing = Splicing::Stalled,
+            Ok(0) | Err(Errno::AGAIN) => {}
+            // If the error is real, an ordinary write meets it too.
+            Err(_) => self.splicing = Splicing::Impossible,
+        }
+        false
+    }
+
+    fn copy(&mut self) -> bool {
+        let Some(source) = &self.source else {
+            return false;
+        };
+        self.chunk.clear();
+        self.chunk.reserve_exact(CHUNK);
+        match read(source, spare_capacity(&mut self.chunk)) {
+            Ok(1..) => {}
+            Err(Errno::INTR) => return true,
+            Err(Errno::AGAIN) => return false,
+            Ok(0) | Err(_) => {
+                self.source = None;
+                return false;
+            }
+        }
+        let passing = self.window.admit(&self.chunk);
+        self.summary.mid_line = passing
+            .last()
+            .map_or(self.summary.mid_line, |&byte| byte != b'\n');
+        if self.kept.is_empty() && passing.len() == self.chunk.len() {
+            std::mem::swap(&mut self.kept, &mut self.chunk);
+        } else {
+            self.kept.extend_from_slice(passing);
+        }
+        true
+    }
+
+    fn available(&self) -> u64 {
+        self.source
+            .as_ref()
+            .and_then(|source| ioctl_fionread(source).ok())
+            .unwrap_or(0)
+    }
+}

@@ -1,0 +1,107 @@
+//! Writing our own words: they wait for a slow reader, but not past a deadline or a cancel.
+
+use super::sink::Sink;
+use crate::error::{Context, Error};
+use crate::lifeline::Receiver;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fd::BorrowedFd;
+use rustix::io::Errno;
+use rustix::stdio::{stderr, stdout};
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+/// The least that a reader gets for the last bytes, even when time is up.
+pub const LAST_CALL: Duration = Duration::from_millis(100);
+
+/// How long to wait for a reader. By default, for ever.
+#[derive(Clone, Copy, Default)]
+pub struct Patience<'a> {
+    pub deadline: Option<Instant>,
+    pub lifeline: Option<&'a Receiver>,
+}
+
+impl Patience<'_> {
+    pub fn within(self, time: Duration) -> Self {
+        Self {
+            deadline: Some(Instant::now() + time),
+            ..self
+        }
+    }
+}
+
+pub struct Writer<'a> {
+    sink: Sink<'a>,
+    patience: Patience<'a>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(fd: BorrowedFd<'a>, patience: Patience<'a>) -> Self {
+        Self {
+            sink: Sink::new(fd),
+            patience,
+        }
+    }
+
+    fn wait_for_room(&mut self) -> io::Result<()> {
+        let left = self
+            .patience
+            .deadline
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        if left == Some(Duration::ZERO) {
+            return Err(io::Error::other("nobody is reading it"));
+        }
+        let mut fds = vec![PollFd::from_borrowed_fd(self.sink.fd(), PollFlags::OUT)];
+        fds.extend(
+            self.patience
+                .lifeline
+                .map(|lifeline| PollFd::new(lifeline, PollFlags::IN)),
+        );
+        match poll(
+            &mut fds,
+            left.and_then(|left| Timespec::try_from(left).ok()).as_ref(),
+        ) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+        if self.patience.lifeline.and_then(Receiver::cancel).is_some() {
+            self.patience = Patience::default().within(LAST_CALL);
+        }
+        Ok(())
+    }
+}
+
+impl Write for Writer<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.sink.write(bytes) {
+                Ok(0) if !bytes.is_empty() => self.wait_for_room()?,
+                Err(Errno::AGAIN) => self.wait_for_room()?,
+                other => return Ok(other?),
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub fn print(bytes: &[u8]) -> Result<(), Error> {
+    Writer::new(stdout(), Patience::default())
+        .write_all(bytes)
+        .cannot("write to stdout")
+}
+
+/// Writes our one line to stderr, on a line of its own even if the job stopped `mid_line`.
+pub fn say(message: &dyn std::fmt::Display, mid_line: bool, patience: Patience<'_>) {
+    let line = format!(
+        "{}supervisor: {message}\n",
+        if mid_line { "\n" } else { "" }
+    );
+    // There is nowhere left to report a failure.
+    let _ = Writer::new(stderr(), patience).write_all(line.as_bytes());
+}
+
+pub fn complain(message: &dyn std::fmt::Display) {
+    say(message, false, Patience::default());
+}

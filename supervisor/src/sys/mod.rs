@@ -1,0 +1,38 @@
+//! The kernel calls that rustix does not make safe. All of the supervisor's `unsafe` is here.
+
+pub mod clock;
+pub mod fd;
+pub mod landlock;
+pub mod process;
+pub mod signal;
+pub mod spawn;
+
+use rustix::io::{Errno, Result};
+
+/// Turns a libc call's -1 into the error that it left.
+fn checked<T: Into<i64> + Copy>(value: T) -> Result<T> {
+    if value.into() == -1 {
+        Err(last_errno())
+    } else {
+        Ok(value)
+    }
+}
+
+fn last_errno() -> Errno {
+    Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)
+}
+
+/// C structs of plain numbers and pointers, for which all zeroes are a valid value.
+trait Plain: Sized {
+    fn zeroed() -> Self {
+        // SAFETY: this private trait is only for such structs.
+        unsafe { std::mem::zeroed() }
+    }
+}
+
+impl Plain for libc::itimerspec {}
+impl Plain for libc::rusage {}
+impl Plain for libc::sigaction {}
+impl Plain for libc::sigevent {}
+impl Plain for libc::sigset_t {}
+impl Plain for libc::timespec {}

@@ -1,0 +1,123 @@
+//! Starts the launcher. The child borrows our memory until its exec, and allocates nothing.
+
+use super::signal::SignalSet;
+use super::{checked, last_errno};
+use curfew_common::exit;
+use curfew_common::note::{Note, Step};
+use rustix::fd::BorrowedFd;
+use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
+use rustix::process::{Pid, Resource, Rlimit, chdir, getpid, setpgid, setrlimit, setsid};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+
+/// The process group that the job starts in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// Its own, in a new session.
+    Session,
+    /// Its own, in our session, and in the foreground of the terminal on stdin if `foreground`.
+    Terminal { foreground: bool },
+    /// The caller's: `None` if we never left it.
+    Callers(Option<Pid>),
+}
+
+pub struct Child<'a> {
+    /// The first is the program's path.
+    pub argv: &'a [CString],
+    pub envp: &'a [CString],
+    pub cwd: Option<&'a CStr>,
+    pub group: Group,
+    /// For fds 0 to 2. `None` leaves it ours.
+    pub standard: [Option<BorrowedFd<'a>>; 3],
+    /// These stay open, under their numbers.
+    pub passed: &'a [BorrowedFd<'a>],
+    /// Where a step that fails before the launcher runs is noted.
+    pub notes: BorrowedFd<'a>,
+}
+
+struct Prepared<'a> {
+    child: &'a Child<'a>,
+    argv: Vec<*const c_char>,
+    envp: Vec<*const c_char>,
+}
+
+#[repr(align(16))]
+struct Stack(MaybeUninit<[u8; 16 << 10]>);
+
+pub fn spawn(child: &Child<'_>) -> Result<Pid> {
+    let pointers = |strings: &[CString]| {
+        strings
+            .iter()
+            .map(|string| string.as_ptr())
+            .chain([std::ptr::null()])
+            .collect()
+    };
+    let prepared = Prepared {
+        child,
+        argv: pointers(child.argv),
+        envp: pointers(child.envp),
+    };
+    let mut stack = Stack(MaybeUninit::uninit());
+    let top = stack.0.as_mut_ptr().wrapping_add(1).cast();
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: we are suspended until the child execs or exits, so `prepared` and the stack outlive
+    // its use of them. It only makes kernel calls.
+    let pid = checked(unsafe {
+        libc::clone(enter, top, flags, (&raw const prepared).cast_mut().cast())
+    })?;
+    Pid::from_raw(pid).ok_or(Errno::CHILD)
+}
+
+extern "C" fn enter(prepared: *mut c_void) -> c_int {
+    // SAFETY: `spawn` passes its `Prepared`.
+    let prepared = unsafe { &*prepared.cast::<Prepared<'_>>() };
+    let Err((step, errno)) = exec(prepared);
+    let note = Note {
+        step,
+        errno: errno.raw_os_error() as u8,
+    };
+    let _ = rustix::io::write(prepared.child.notes, &note.encode());
+    exit::ERROR.into()
+}
+
+fn exec(prepared: &Prepared<'_>) -> std::result::Result<std::convert::Infallible, (Step, Errno)> {
+    let Prepared { child, argv, envp } = prepared;
+    set_up(child).map_err(|errno| (Step::Setup, errno))?;
+    child
+        .cwd
+        .map_or(Ok(()), chdir)
+        .map_err(|errno| (Step::Directory, errno))?;
+    SignalSet::of([]).block_only();
+    // SAFETY: null-terminated arrays of C strings.
+    unsafe { libc::execve(argv[0], argv.as_ptr(), envp.as_ptr()) };
+    Err((Step::Launcher, last_errno()))
+}
+
+fn set_up(child: &Child<'_>) -> Result<()> {
+    match child.group {
+        Group::Session => setsid().map(drop)?,
+        Group::Terminal { foreground } => {
+            setpgid(None, None)?;
+            if foreground {
+                rustix::termios::tcsetpgrp(stdin(), getpid())?;
+            }
+        }
+        Group::Callers(None) => {}
+        Group::Callers(group) => setpgid(None, group)?,
+    }
+    let [input, output, error] = child.standard;
+    input.map_or(Ok(()), dup2_stdin)?;
+    output.map_or(Ok(()), dup2_stdout)?;
+    error.map_or(Ok(()), dup2_stderr)?;
+    for fd in child.passed {
+        fcntl_setfd(fd, FdFlags::empty())?;
+    }
+    setrlimit(
+        Resource::Core,
+        Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        },
+    )
+}

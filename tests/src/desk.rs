@@ -1,0 +1,165 @@
+//! A test's own folder, and the commands that it runs there.
+
+use crate::{Finished, Running, is_root, staged};
+use serde_json::Value;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{env, fs};
+
+pub const NOBODY: u32 = 65534;
+
+/// Commands run in `work`, with `tmp` beside it as TMPDIR. The pair and the fixtures are on PATH.
+pub struct Desk {
+    folder: PathBuf,
+    uid: Option<u32>,
+}
+
+impl Desk {
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!(
+            "curfew-test-{}-{}",
+            std::process::id(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
+        let folder = env::temp_dir().canonicalize().unwrap().join(name);
+        for part in ["", "work", "tmp"] {
+            fs::create_dir(folder.join(part)).unwrap();
+            fs::set_permissions(folder.join(part), fs::Permissions::from_mode(0o777)).unwrap();
+        }
+        Self { folder, uid: None }
+    }
+
+    /// Its commands run without privileges, whoever runs the tests.
+    pub fn unprivileged() -> Self {
+        let mut desk = Self::new();
+        desk.uid = is_root().then_some(NOBODY);
+        desk
+    }
+
+    /// A path in the working directory.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join("work").join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Writes an executable file.
+    pub fn script(&self, name: &str, content: impl AsRef<[u8]>) {
+        // A file that a forking thread of ours held open would not exec.
+        let draft = format!("{name}.draft");
+        self.write(&draft, content);
+        assert!(
+            Command::new("install")
+                .args([self.path(&draft), self.path(name)])
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs::remove_file(self.path(&draft)).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// A command line, split as a shell would but not run by one. Its output is piped.
+    pub fn command(&self, line: &str) -> Command {
+        let words = shell_words::split(line).unwrap();
+        let mut command = Command::new(&words[0]);
+        let path = env::var_os("PATH").unwrap_or_default();
+        let path =
+            env::join_paths([staged("")].into_iter().chain(env::split_paths(&path))).unwrap();
+        command
+            .args(&words[1..])
+            .current_dir(self.path(""))
+            .env_clear();
+        command
+            .env("PATH", path)
+            .env("TMPDIR", self.folder.join("tmp"));
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        if let Some(uid) = self.uid {
+            command.uid(uid).gid(uid);
+        }
+        command
+    }
+
+    #[track_caller]
+    pub fn start(&self, line: &str) -> Running {
+        Running::start(&mut self.command(line))
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Finished {
+        self.start(line).finish()
+    }
+
+    /// Runs text in `sh`.
+    #[track_caller]
+    pub fn shell(&self, text: &str) -> Finished {
+        Running::start(self.command("sh -c").arg(text)).finish()
+    }
+
+    /// The result of `supervisor --json` with these further arguments. Nothing may be left of the job.
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        let result = self.run(&format!("supervisor --json {arguments}")).result();
+        self.assert_clean();
+        result
+    }
+
+    /// The result in a file.
+    #[track_caller]
+    pub fn result(&self, name: &str) -> Value {
+        let text = self.read(name);
+        assert!(text.len() < 4096, "{} bytes", text.len());
+        crate::parse_result(&text)
+    }
+
+    /// The live processes whose working directory is in this desk.
+    pub fn processes(&self) -> Vec<PathBuf> {
+        let here = |process: &PathBuf| {
+            fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&self.folder))
+        };
+        fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(here)
+            .collect()
+    }
+
+    /// Whether no process and no scratch folder is left.
+    pub fn is_clean(&self) -> bool {
+        self.processes().is_empty()
+            && fs::read_dir(self.folder.join("tmp"))
+                .unwrap()
+                .next()
+                .is_none()
+    }
+
+    #[track_caller]
+    pub fn assert_clean(&self) {
+        assert!(
+            self.is_clean(),
+            "left behind: {:?}, or a scratch folder",
+            self.processes()
+        );
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}

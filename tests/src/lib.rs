@@ -1,0 +1,13 @@
+//! The harness of the black-box tests. They run the binaries in `dist/`, on real processes.
+
+mod desk;
+mod needs;
+mod result;
+mod running;
+mod stage;
+
+pub use desk::{Desk, NOBODY};
+pub use needs::{has_program, is_root, needs, needs_landlock, needs_programs, needs_root};
+pub use result::{assert_has, parse_result};
+pub use running::{Finished, PATIENCE, Running, read_all, wait_until};
+pub use stage::{repository, staged};
