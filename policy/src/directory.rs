@@ -55,15 +55,15 @@ impl Directory {
     }
 }
 
-/// An absolute path with `.` and `..` taken out by spelling alone, as `cd` does.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
+/// Where `path` leads from `base` by its spelling alone, which is how `cd` reads `..`.
+pub fn walk(base: &Path, path: &Path) -> PathBuf {
+    let mut end = base.to_path_buf();
     for component in path.components() {
-        if component == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(component);
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = end.pop(),
+            _ => end.push(component),
         }
     }
-    normal
+    end
 }

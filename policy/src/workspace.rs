@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::caps::{self, Budget, Cap};
-use crate::directory::{PATH_MAX, Place, normalize};
+use crate::directory::{PATH_MAX, Place, walk};
 use crate::text::{Text, run_length};
 
 /// As many as the kernel follows.
@@ -21,9 +21,9 @@ pub struct Workspace<'a> {
 }
 
 /// What a word names.
-pub enum Target {
-    /// An absolute path, not yet resolved.
-    Path(PathBuf),
+pub enum Target<'a> {
+    /// A path, not yet resolved, after the absolute directory that it starts from.
+    Path(&'a Path, &'a Path),
     /// Something in a home directory whose place is not known.
     SomeHome,
     Unknown,
@@ -64,7 +64,10 @@ impl<'a> Workspace<'a> {
     }
 
     /// What `word` names for code that runs in `from`. Touches no file.
-    pub fn locate(&self, word: &Text, from: &Place) -> Target {
+    pub fn locate<'t>(&self, word: &'t Text, from: &'t Place) -> Target<'t>
+    where
+        'a: 't,
+    {
         // `find` and `xargs` put a name in place of `{}`.
         if word.is_empty() || !word.is_literal() || word.windows(2).any(|pair| pair == b"{}") {
             return Target::Unknown;
@@ -89,33 +92,33 @@ impl<'a> Workspace<'a> {
             None if word.starts_with(b"/") => (Some(Path::new("/")), &word[..]),
             None => (from.as_deref(), &word[..]),
         };
-        match base.map(|base| base.join(OsStr::from_bytes(rest))) {
-            Some(path) if path.as_os_str().len() < PATH_MAX => Target::Path(path),
+        match base {
+            Some(base) if base.as_os_str().len() + rest.len() < PATH_MAX => {
+                Target::Path(base, Path::new(OsStr::from_bytes(rest)))
+            }
             _ => Target::Unknown,
         }
     }
 
     /// Where `cd word` leads from `from`. Touches no file.
-    pub fn enter(&mut self, word: &Text, from: &Place) -> Place {
+    pub fn enter(&self, word: &Text, from: &Place) -> Place {
         let is_pattern = word.iter().any(|b| b"*?".contains(b));
         match self.locate(word, from) {
-            Target::Path(path) if !is_pattern => {
-                self.steps.spend(path.components().count()).ok()?;
-                Some(normalize(&path).into())
-            }
+            Target::Path(base, path) if !is_pattern => Some(walk(base, path).into()),
             _ => None,
         }
     }
 
     /// An absolute path without `..` and symlinks. Its end need not exist.
     pub fn resolve(&mut self, path: &Path) -> Result<PathBuf, Cap> {
+        self.steps.spend(1)?;
         let (mut resolved, mut rest) = match path.strip_prefix(self.cwd) {
             Ok(rest) => (self.cwd.to_path_buf(), rest.to_path_buf()),
             Err(_) => (PathBuf::new(), path.to_path_buf()),
         };
         let mut symlinks = 0;
         'path: loop {
-            self.steps.spend(1 + rest.components().count())?;
+            self.steps.spend(rest.components().count())?;
             let mut components = rest.components();
             while let Some(component) = components.next() {
                 match component {
@@ -127,6 +130,7 @@ impl<'a> Workspace<'a> {
                     _ => resolved.push(component),
                 }
                 if symlinks < MOST_SYMLINKS
+                    && resolved.as_os_str().len() < PATH_MAX
                     && let Ok(target) = fs::read_link(&resolved)
                 {
                     symlinks += 1;

@@ -179,6 +179,8 @@ impl Checker<'_> {
                     .filter(|tool| tool.rest == Rest::Python)
                 {
                     self.wrapped_code(&name, &tool, stdin, origin, directory);
+                } else {
+                    self.module(&name, origin, directory);
                 }
             }
             Source::Nothing => {}

@@ -5,7 +5,8 @@ mod scripts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use crate::caps::{self, Budget};
 use crate::command::Language;
@@ -32,7 +33,7 @@ pub struct Checker<'a> {
     /// The scripts that have been read, each with whether it was read as distant code.
     seen: BTreeSet<(PathBuf, Language, bool)>,
     /// The files that the code itself writes.
-    drafts: BTreeMap<PathBuf, scripts::Draft>,
+    drafts: BTreeMap<Rc<Path>, scripts::Draft>,
 }
 
 impl<'a> Checker<'a> {
@@ -169,7 +170,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The directory of a child process that is started in `from`, or told to move `to`.
-    fn child_directory(&mut self, to: Option<&Text>, from: &Place) -> Directory {
+    fn child_directory(&self, to: Option<&Text>, from: &Place) -> Directory {
         Directory::at(to.map_or_else(|| from.clone(), |to| self.workspace.enter(to, from)))
     }
 
@@ -181,7 +182,7 @@ impl<'a> Checker<'a> {
         let outside = match self.workspace.locate(target, from) {
             Target::Unknown => return,
             Target::SomeHome => Ok(Some(excerpt(target))),
-            Target::Path(path) => self.workspace.resolve(&path).and_then(|path| {
+            Target::Path(base, path) => self.workspace.resolve(&base.join(path)).and_then(|path| {
                 Ok((!self.workspace.owns(&path)?).then(|| excerpt(path.as_os_str().as_bytes())))
             }),
         };

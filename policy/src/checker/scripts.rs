@@ -1,7 +1,7 @@
 //! Checks the script files that code runs, including those that it has just written.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use super::Checker;
@@ -13,6 +13,9 @@ use crate::script::{self, Script};
 use crate::shell::{Simple, Step};
 use crate::text::{Text, excerpt};
 use crate::workspace::Target;
+
+/// Of further files that the code writes, what is on disk is checked.
+const MOST_DRAFTS: usize = 1000;
 
 /// How a script is started.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +56,7 @@ impl Checker<'_> {
         // Only then is it known to be a script, and so worth a word if it can't be read.
         let is_code = by_name.is_some() || run != Run::Executed;
         let line = word.line();
-        let Target::Path(path) = self.workspace.locate(word, &directory.current) else {
+        let Target::Path(base, path) = self.workspace.locate(word, &directory.current) else {
             if is_code {
                 let reason = format_args!(
                     "the place of the script `{}` is only known at run time",
@@ -63,6 +66,7 @@ impl Checker<'_> {
             }
             return;
         };
+        let path = base.join(path);
         let distant = origin.distant || origin.in_script || by_name.is_none();
         let origin = Origin {
             distant,
@@ -98,6 +102,33 @@ impl Checker<'_> {
                 self.workspace.show(&path),
                 line,
             ),
+        }
+    }
+
+    /// Checks the file that `python -m name` runs, if it lies in the working directory.
+    pub(super) fn module(&mut self, name: &Text, origin: &Origin, directory: &mut Directory) {
+        let stem: Vec<u8> = name
+            .iter()
+            .map(|&b| if b == b'.' { b'/' } else { b })
+            .collect();
+        for suffix in ["/__main__.py", ".py"] {
+            let word = Text::new(&[&stem, suffix.as_bytes()].concat(), name.line());
+            if self
+                .workspace
+                .enter(&word, &directory.current)
+                .is_some_and(|path| path.exists())
+            {
+                let origin = Origin {
+                    distant: true,
+                    ..origin.clone()
+                };
+                return self.script(
+                    &word,
+                    Run::Interpreted(Language::Python),
+                    &origin,
+                    directory,
+                );
+            }
         }
     }
 
@@ -137,7 +168,8 @@ impl Checker<'_> {
             return false;
         }
         let Some(draft) = self
-            .draft_path(word, &directory.current)
+            .workspace
+            .enter(word, &directory.current)
             .and_then(|path| self.drafts.get_mut(&path))
         else {
             return false;
@@ -168,12 +200,6 @@ impl Checker<'_> {
         !appended
     }
 
-    fn draft_path(&mut self, word: &Text, from: &Place) -> Option<PathBuf> {
-        self.workspace
-            .enter(word, from)
-            .map(|path| path.to_path_buf())
-    }
-
     /// Remembers the files that `command` writes, in case one is run later.
     pub(super) fn note_drafts(
         &mut self,
@@ -192,14 +218,16 @@ impl Checker<'_> {
             if word.starts_with(b"/dev/") {
                 continue;
             }
-            let Some(path) = self.draft_path(word, from) else {
+            let Some(path) = self.workspace.enter(word, from) else {
                 continue;
             };
             let code = match printer::output(command, batch) {
                 Stream::Text(code) => Some(code),
                 _ => None,
             };
+            let is_full = self.drafts.len() >= MOST_DRAFTS;
             match self.drafts.get_mut(&path) {
+                None if is_full => {}
                 Some(draft) if append && draft.file == origin.file => match (&mut draft.code, code)
                 {
                     (Some(whole), Some(more)) => whole.append(&more),

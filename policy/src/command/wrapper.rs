@@ -17,9 +17,13 @@ pub struct Wrapped<'a> {
 
 /// What the program of this name runs, if it is a wrapper and runs anything.
 pub fn unwrap<'a>(name: &[u8], arguments: &'a [Text]) -> Option<Wrapped<'a>> {
-    let wrapper = WRAPPERS
+    let mut rows = WRAPPERS
         .iter()
-        .find(|wrapper| listed(name, wrapper.names))?;
+        .filter(|wrapper| listed(name, wrapper.names));
+    rows.find_map(|wrapper| unwrap_as(wrapper, arguments))
+}
+
+fn unwrap_as<'a>(wrapper: &'static Wrapper, arguments: &'a [Text]) -> Option<Wrapped<'a>> {
     let mut wrapped = Wrapped {
         rest: wrapper.rest,
         words: arguments,
@@ -107,8 +111,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_row_is_consistent() {
-        for (index, wrapper) in WRAPPERS.iter().enumerate() {
+    fn options_with_a_meaning_take_a_value() {
+        for wrapper in WRAPPERS {
             for option in [wrapper.chdir, wrapper.code, wrapper.split]
                 .join(" ")
                 .split_whitespace()
@@ -118,12 +122,6 @@ mod tests {
                     "{} {option}",
                     wrapper.names
                 );
-            }
-            for name in wrapper.names.split(' ') {
-                let first = WRAPPERS
-                    .iter()
-                    .position(|row| listed(name.as_bytes(), row.names));
-                assert_eq!(first, Some(index), "{name} has two rows");
             }
         }
     }

@@ -20,7 +20,7 @@ pub enum Rest {
     Data,
 }
 
-/// All lists are separated by spaces.
+/// All lists are separated by spaces. Of several rows for a name, the first that runs anything counts.
 pub struct Wrapper {
     pub names: &'static str,
     /// The subcommands that run a command, if it has subcommands.
@@ -69,8 +69,8 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { inert: "-e -l -v -K -V --edit --list --validate", chdir: "-D --chdir", assignments: true, ..row("sudo", "-a -c -g -h -p -r -t -u -C -D -R -T -U --group --host --prompt --role --type --user --close-from --chdir --chroot --command-timeout --other-user") },
     Wrapper { inert: "-C -L", ..row("doas", "-a -u -C") },
     row("pkexec", "-u --user"),
-    Wrapper { code: "-c --command --session-command", operands: 1, rest: Rest::Data, ..row("su", "-c -g -s -w -G --command --session-command --group --shell --supp-group --whitelist-environment") },
-    Wrapper { code: "-c --command", ..row("runuser", "-c -g -s -u -w -G --command --group --shell --user --supp-group --whitelist-environment") },
+    Wrapper { inert: "-u --user", code: "-c --command --session-command", operands: 1, rest: Rest::Data, ..row("su runuser", "-c -g -s -w -G --command --session-command --group --shell --supp-group --whitelist-environment") },
+    row("runuser", "-g -u -w -G --group --user --supp-group --whitelist-environment"),
     Wrapper { operands: 1, ..row("gosu su-exec setuidgid envdir", "") },
     Wrapper { inert: "-d --dump", ..row("setpriv", "--ruid --euid --reuid --rgid --egid --regid --groups --inh-caps --ambient-caps --bounding-set --securebits --pdeathsig --selinux-label --apparmor-profile") },
     row("fakeroot", "-i -l -s -b --lib --faked"),

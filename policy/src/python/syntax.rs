@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use rustpython_parser::Parse;
-use rustpython_parser::ast::{Ranged, Stmt, Suite};
+use rustpython_parser::ast::{Ranged, Stmt};
 use rustpython_parser::text_size::TextSize;
+use rustpython_parser::{Mode, parse_starts_at};
 
 use super::outline::{Outline, Piece, Statement, first_word};
 
@@ -61,5 +61,9 @@ fn parse_alone(code: &[u8], statement: &Statement) -> Option<Stmt> {
     };
     let source = [before, str::from_utf8(code).ok()?, after].concat();
     let start = TextSize::try_from(statement.range.start + BIAS - before.len()).ok()?;
-    Suite::parse_starts_at(&source, "", start).ok()?.pop()
+    parse_starts_at(&source, Mode::Module, "", start)
+        .ok()?
+        .module()?
+        .body
+        .pop()
 }

@@ -53,4 +53,68 @@ impl Project {
             &words.iter().map(OsString::from).collect::<Vec<_>>(),
         ))
     }
+
+    /// Asserts the [`summary`] of each shell text, and reports all that differ.
+    #[track_caller]
+    pub fn expect(&self, cases: &[(&str, &str)]) {
+        compare(cases, |text| self.shell(text));
+    }
+
+    /// As [`Self::expect`], for the code of `python3 -c`.
+    #[track_caller]
+    pub fn expect_python(&self, cases: &[(&str, &str)]) {
+        compare(cases, |code| self.argv(&["python3", "-c", code]));
+    }
+}
+
+#[track_caller]
+fn compare(cases: &[(&str, &str)], check: impl Fn(&str) -> Verdict) {
+    let results = cases
+        .iter()
+        .map(|&(code, expected)| (code, expected, summary(&check(code))));
+    let wrong: Vec<_> = results
+        .filter(|case| case.1 != case.2)
+        .map(|(code, expected, got)| format!("{code:?}: expected {expected:?}, got {got:?}"))
+        .collect();
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+/// Findings as `NAME@FILE:LINE`, then warnings with `~` before that, then unchecked places as
+/// `?@FILE:LINE`. `NAME` is short for the rule. No file is given for the command, nor its line 1.
+pub fn summary(verdict: &Verdict) -> String {
+    let entry = |name: &str, path: &Option<String>, line: Option<u32>| match (path, line) {
+        (None, None | Some(1)) => name.to_string(),
+        (None, Some(line)) => format!("{name}@{line}"),
+        (Some(path), None) => format!("{name}@{path}"),
+        (Some(path), Some(line)) => format!("{name}@{path}:{line}"),
+    };
+    let findings = verdict
+        .findings
+        .iter()
+        .map(|it| entry(short_name(it.rule), &it.path, it.line));
+    let warnings = verdict
+        .warnings
+        .iter()
+        .map(|it| format!("~{}", entry(short_name(it.rule), &it.path, it.line)));
+    let unchecked = verdict
+        .unchecked
+        .iter()
+        .map(|it| entry("?", &it.path, it.line));
+    findings
+        .chain(warnings)
+        .chain(unchecked)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+pub fn short_name(rule: &str) -> &str {
+    match rule {
+        "shell.recursive_force_remove" => "rf",
+        "shell.background_process" => "bg",
+        "python.process_control" => "control",
+        "python.detached_process" => "detached",
+        "path.cwd_outside_workspace" => "cwd",
+        "path.destructive_outside_workspace" => "outside",
+        _ => rule.strip_prefix("shell.blocked_command.").unwrap(),
+    }
 }

@@ -1,0 +1,99 @@
+//! Measures the check: `cargo run --release -p curfew-policy --example measure`.
+//!
+//! Each input is checked in a process of its own, so that the peak memory is its own too.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+use std::{env, fs, process};
+
+use curfew_policy::{Command, Mode, Policy};
+
+const SHELL: &str = "for f in \"$@\"; do\n  n=$(wc -l < \"$f\") # count\n  [ \"$n\" -gt 0 ] && echo \"${f%.c}\" | tee -a log\ndone\n";
+const PYTHON: &str = "def f(a, b=1):\n    c = [x * 2 for x in a if x]  # double\n    return subprocess.run(['ls', f'{c[b]}'])\n";
+
+/// A name, and the text that comes before, is repeated, and comes after.
+const SHAPES: [(&str, &str, &str, &str); 5] = [
+    ("shell script", "", SHELL, ""),
+    ("one shell pipeline", "", "grep -v 'some pattern' | ", "cat"),
+    ("shell findings", "", "kill \"$some_pid\"\n", ""),
+    ("Python script", "python3 <<'END'\n", PYTHON, "END"),
+    (
+        "one Python list",
+        "python3 <<'END'\nx = [",
+        "('some key', 12345),\n",
+        "]\nEND",
+    ),
+];
+const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
+const ONE_LINERS: [&str; 4] = [
+    "make test",
+    "cd src && grep -rn 'a & b' . | sort -u > \"$out\" 2>&1",
+    "find . -name '*.o' -print0 | sudo xargs -0 rm -rf",
+    "python3 -c 'import os; print(os.getcwd())'",
+];
+
+fn median_time(text: &str, runs: usize) -> Duration {
+    let cwd = env::current_dir().expect("a working directory");
+    let policy = Policy {
+        mode: Mode::Enforce,
+        allow: Vec::new(),
+        roots: vec![cwd.clone()],
+        cwd,
+        home: None,
+        scratch: None,
+    };
+    let time = |_| {
+        let start = Instant::now();
+        let verdict = black_box(policy.check(Command::Shell(black_box(text.as_bytes()))));
+        assert!(verdict.unchecked.is_empty(), "{:?}", verdict.unchecked);
+        start.elapsed()
+    };
+    let mut times: Vec<_> = (0..runs).map(time).collect();
+    times.sort();
+    times[runs / 2]
+}
+
+fn status_kib(field: &str) -> usize {
+    let status = fs::read_to_string("/proc/self/status").expect("/proc");
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    value
+        .and_then(|value| value.trim().parse().ok())
+        .expect(field)
+}
+
+fn measure_shape(shape: usize, size: usize) {
+    let (name, before, unit, after) = SHAPES[shape];
+    // Pages of the program itself are not the check's memory.
+    median_time(&[before, unit, after].concat(), 1);
+    let base = status_kib("VmRSS:");
+    let text = [before, &unit.repeat(size / unit.len()), after].concat();
+    median_time(&text, 1);
+    let memory = status_kib("VmHWM:").saturating_sub(base);
+    println!(
+        "{name:20} {size:>8} bytes {:>10.2?} {memory:>7} KiB",
+        median_time(&text, 15)
+    );
+}
+
+fn main() {
+    let numbers: Vec<usize> = env::args()
+        .filter_map(|argument| argument.parse().ok())
+        .collect();
+    if let [shape, size] = numbers[..] {
+        return measure_shape(shape, size);
+    }
+    for text in ONE_LINERS {
+        println!("{:>8.1?}  {text}", median_time(text, 10_001));
+    }
+    for shape in 0..SHAPES.len() {
+        for size in SIZES {
+            let mut child = process::Command::new(env::current_exe().expect("this program"));
+            let status = child
+                .args([shape, size].map(|number| number.to_string()))
+                .status();
+            assert!(status.is_ok_and(|status| status.success()));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What the tests take from the machine that they run on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The stdout of a program that a test needs. Without the program the test is skipped, except in CI.
+pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
+    match Command::new(program).args(arguments).output() {
+        Ok(output) if output.status.success() => Some(String::from_utf8(output.stdout).unwrap()),
+        failure => {
+            assert!(
+                std::env::var("CI").as_deref() != Ok("true"),
+                "{program} is needed: {failure:?}"
+            );
+            say(&format!("skipped: {program} is not installed"));
+            None
+        }
+    }
+}
+
+/// Prints a line past the test runner, which hides what a passing test prints.
+pub fn say(line: &str) {
+    use std::io::Write;
+    writeln!(std::io::stderr(), "{line}").unwrap();
+}
+
+/// The regular files below `folder`, in order.
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() && entry.file_name() != "site-packages" => {
+                files.extend(files_below(&entry.path()))
+            }
+            Ok(kind) if kind.is_file() => files.push(entry.path()),
+            _ => {}
+        }
+    }
+    files.sort();
+    files
+}
