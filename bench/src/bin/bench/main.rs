@@ -1,0 +1,39 @@
+//! The benchmark. It exits 1 if a figure misses what it must reach.
+
+mod rounds;
+mod session;
+mod startup;
+mod target;
+
+use curfew_bench::{mode::Mode, page::Page, table::Table};
+use session::Session;
+use std::process::ExitCode;
+
+type Part = fn(&mut Session) -> Table;
+
+const PARTS: &[(&str, Part)] = &[("startup", startup::time), ("counts", startup::counts)];
+
+fn main() -> ExitCode {
+    let (mode, chosen) = Mode::from_arguments();
+    let names: Vec<_> = PARTS.iter().map(|part| part.0).collect();
+    let all_known = chosen.iter().all(|name| names.contains(&name.as_str()));
+    // The page's tables come from one run.
+    if !all_known || (mode == Mode::Write && !chosen.is_empty()) {
+        let names = names.join("|");
+        eprintln!("usage: scripts/bench --write | [--quick] [{names}]...");
+        return ExitCode::from(2);
+    }
+
+    let path = "docs/performance.md";
+    let (page, mut session) = (Page { path, mode }, Session::new(mode));
+    for (name, part) in PARTS {
+        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+            page.show(name, part(&mut session));
+        }
+    }
+    if mode == Mode::Quick {
+        return ExitCode::SUCCESS;
+    }
+    page.show("targets", target::table(&session.targets));
+    ExitCode::from(u8::from(session.targets.iter().any(|it| it.missed())))
+}

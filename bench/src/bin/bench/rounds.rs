@@ -1,0 +1,24 @@
+//! Repeats measurements, so that the machine's moods hit all contenders alike.
+
+/// The median of `measure` for each contender. Every round takes them in a new order, and a first
+/// round, which fills the caches, is not counted.
+pub fn medians<T, const N: usize>(
+    rounds: usize,
+    contenders: &[T; N],
+    mut measure: impl FnMut(&T) -> f64,
+) -> [f64; N] {
+    let mut samples = [const { Vec::new() }; N];
+    let mut order: Vec<_> = (0..N).collect();
+    for _ in 0..=rounds {
+        fastrand::shuffle(&mut order);
+        for &index in &order {
+            samples[index].push(measure(&contenders[index]));
+        }
+    }
+    samples.map(|mut samples| median(&mut samples[1..]))
+}
+
+pub fn median(samples: &mut [f64]) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2.0
+}

@@ -1,0 +1,56 @@
+//! One run of the benchmark: where its commands run, and the targets measured so far.
+
+use crate::target::{Target, Unit};
+use curfew_bench::mode::Mode;
+use curfew_tests::Desk;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub struct Session {
+    pub mode: Mode,
+    pub desk: Desk,
+    pub targets: Vec<Target>,
+}
+
+impl Session {
+    pub fn new(mode: Mode) -> Self {
+        let (desk, targets) = (Desk::new(), Vec::new());
+        Self {
+            mode,
+            desk,
+            targets,
+        }
+    }
+
+    /// Every command gets the same locale, and /dev/null for its streams. With an absolute path,
+    /// it is started by `posix_spawn`.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.desk.command(line);
+        command.env("LANG", "C.UTF-8");
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+
+    /// Seconds from spawn to exit.
+    pub fn time(&self, line: &str, status: i32) -> f64 {
+        let mut command = self.command(line);
+        let start = Instant::now();
+        let ended = command.status().unwrap();
+        let seconds = start.elapsed().as_secs_f64();
+        assert_eq!(ended.code(), Some(status), "{line}");
+        seconds
+    }
+
+    /// Notes a figure that must be at most `must`.
+    pub fn target(&mut self, name: &str, unit: Unit, value: f64, must: f64) -> &mut Target {
+        let (name, aim) = (name.into(), None);
+        self.targets.push(Target {
+            name,
+            unit,
+            value,
+            must,
+            aim,
+        });
+        self.targets.last_mut().unwrap()
+    }
+}

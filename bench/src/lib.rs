@@ -1,0 +1,6 @@
+//! What the benchmark, the soak and the comparison share.
+
+pub mod mode;
+pub mod page;
+pub mod peers;
+pub mod table;
