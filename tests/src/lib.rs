@@ -4,10 +4,11 @@ mod desk;
 mod needs;
 mod result;
 mod running;
+pub mod schema;
 mod stage;
 
 pub use desk::{Desk, NOBODY};
 pub use needs::{has_program, is_root, needs, needs_landlock, needs_programs, needs_root};
-pub use result::{assert_has, parse_result};
+pub use result::{assert_has, parse_answer, parse_result};
 pub use running::{Finished, PATIENCE, Running, read_all, wait_until};
 pub use stage::{repository, staged};

@@ -1,3 +1,4 @@
 //! Black-box tests of the two built binaries. They are one program, so they build quickly.
 
 mod launcher;
+mod schema;
