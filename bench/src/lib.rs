@@ -1,5 +1,6 @@
 //! What the benchmark, the soak and the comparison share.
 
+pub mod family;
 pub mod mode;
 pub mod page;
 pub mod peers;

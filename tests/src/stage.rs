@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 /// Built from `tests/jobs/NAME.c`.
-const FIXTURES: [&str; 2] = ["job", "caller"];
+const FIXTURES: [&str; 4] = ["job", "caller", "hopper", "meter"];
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

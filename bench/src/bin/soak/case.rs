@@ -1,0 +1,228 @@
+//! One job of the soak, with its caller's habits and what befalls it. The seed decides all of it.
+
+use crate::work::{ERROR, Work, ending};
+use fastrand::Rng;
+use rustix::process::Signal;
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+pub const RESULT_FILE: &str = "result.json";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report {
+    StatusOnly,
+    Json,
+    File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Victim {
+    Supervisor,
+    Group,
+    Keeper,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Blow {
+    pub signal: Signal,
+    pub victim: Victim,
+    pub after: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    FullDisk,
+    /// RLIMIT_NOFILE.
+    FewFds(u8),
+    /// RLIMIT_NPROC. The front, the keeper and the command take one each.
+    FewProcesses(u8),
+}
+
+pub struct Case {
+    pub work: Work,
+    pub report: Report,
+    pub blow: Option<Blow>,
+    pub fault: Option<Fault>,
+    pub slow_reader: bool,
+    pub unprivileged: bool,
+    scratch: bool,
+    pub same_group: bool,
+}
+
+impl Case {
+    pub fn new(seed: u64, index: u64) -> Self {
+        let rng = &mut Rng::with_seed(Rng::with_seed(seed).u64(..) ^ index).fork();
+        let (work, blow, fault) = match rng.u8(..20) {
+            0..10 => (any_work(rng), None, None),
+            10..16 => (any_work(rng), Some(blow(rng)), None),
+            16..18 => (Work::endless(rng), Some(blow(rng)), None),
+            _ => faulty(rng),
+        };
+        let report = match blow {
+            _ if fault.is_some() => Report::Json,
+            // A keeper that is killed while it prints leaves half a result on stdout.
+            Some(Blow {
+                victim: Victim::Keeper,
+                ..
+            }) => Report::File,
+            _ => rng
+                .choice([Report::StatusOnly, Report::Json, Report::File])
+                .unwrap(),
+        };
+        Self {
+            work,
+            report,
+            blow,
+            fault,
+            slow_reader: rng.u8(..4) == 0,
+            // RLIMIT_NPROC does not bind root.
+            unprivileged: rng.bool() || matches!(fault, Some(Fault::FewProcesses(_))),
+            scratch: rng.bool(),
+            same_group: rng.u8(..5) == 0,
+        }
+    }
+
+    /// What it is counted as.
+    pub fn kind(&self) -> &'static str {
+        match (self.fault, self.blow) {
+            (Some(Fault::FullDisk), _) => "full disk",
+            (Some(Fault::FewFds(_)), _) => "too few fds",
+            (Some(Fault::FewProcesses(_)), _) => "failing fork",
+            (
+                _,
+                Some(Blow {
+                    victim: Victim::Keeper,
+                    ..
+                }),
+            ) => "SIGKILL to the keeper",
+            (
+                _,
+                Some(Blow {
+                    signal: Signal::KILL,
+                    ..
+                }),
+            ) => "SIGKILL",
+            (_, Some(_)) => "SIGTERM",
+            (None, None) => self.work.kind,
+        }
+    }
+
+    /// The command line. Whatever stands in front of the supervisor execs it.
+    pub fn line(&self) -> String {
+        let work = &self.work;
+        let setup = self.fault.map(set_up).unwrap_or_default();
+        let wall = work
+            .wall
+            .map(|wall| format!("--wall {}", wall.as_secs_f64()));
+        let (cap, file) = (
+            format!("--output {}", work.cap),
+            format!("--result {RESULT_FILE}"),
+        );
+        let litter = r#"sh -c 'echo >"$TMPDIR/litter"; exec "$@"' sh"#;
+        let words = [
+            (&*setup, true),
+            ("supervisor -q --grace 20ms --cancel-grace 30ms", true),
+            (&cap, true),
+            (&work.flags, true),
+            (&wall.unwrap_or_default(), true),
+            ("--on-output-limit truncate", work.truncate),
+            ("--json", self.report == Report::Json),
+            (&file, self.report == Report::File),
+            ("--result full/result", self.fault == Some(Fault::FullDisk)),
+            ("--scratch", self.scratch),
+            ("--same-group", self.same_group),
+            ("--", true),
+            (litter, self.scratch && self.fault.is_none()),
+            (&work.command, true),
+        ];
+        let words = words
+            .into_iter()
+            .filter(|(word, used)| *used && !word.is_empty());
+        words.map(|(word, _)| word).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Display for Case {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            blow,
+            slow_reader,
+            unprivileged,
+            ..
+        } = self;
+        let line = self.line();
+        write!(
+            out,
+            "{line} # {blow:?}, slow reader: {slow_reader}, unprivileged: {unprivileged}"
+        )
+    }
+}
+
+fn any_work(rng: &mut Rng) -> Work {
+    let kinds = [
+        Work::flood,
+        Work::daemon,
+        Work::reforker,
+        Work::race,
+        Work::overrun,
+    ];
+    rng.choice(kinds).unwrap()(rng)
+}
+
+fn blow(rng: &mut Rng) -> Blow {
+    let (signal, victim) = match rng.u8(..9) {
+        0..2 => (Signal::TERM, Victim::Supervisor),
+        2..4 => (Signal::TERM, Victim::Group),
+        4..6 => (Signal::KILL, Victim::Supervisor),
+        6..8 => (Signal::KILL, Victim::Group),
+        _ => (Signal::KILL, Victim::Keeper),
+    };
+    // Every order of magnitude is as likely, so that start-up gets its share.
+    let scale = rng.u32(6..19);
+    let after = Duration::from_micros(rng.u64(..1 << scale));
+    Blow {
+        signal,
+        victim,
+        after,
+    }
+}
+
+fn faulty(rng: &mut Rng) -> (Work, Option<Blow>, Option<Fault>) {
+    let (work, fault) = match rng.u8(..4) {
+        0 => {
+            let mut work = Work::daemon(rng);
+            work.endings = vec![ERROR];
+            (work, Fault::FullDisk)
+        }
+        1 => {
+            let room = rng.u8(1..=3);
+            let end = if room < 3 {
+                ERROR
+            } else {
+                ending("exited", 99)
+            };
+            (Work::forker(rng, end), Fault::FewProcesses(room))
+        }
+        _ => {
+            let mut work = rng
+                .choice([Work::flood, Work::race, Work::overrun])
+                .unwrap()(rng);
+            work.endings.push(ERROR);
+            (work, Fault::FewFds(rng.u8(3..20)))
+        }
+    };
+    (work, None, Some(fault))
+}
+
+fn set_up(fault: Fault) -> String {
+    match fault {
+        Fault::FullDisk => concat!(
+            "unshare --map-root-user --mount sh -ec 'mkdir full; mount -t tmpfs -o size=1 none full;",
+            r#" echo >full/ballast; exec "$@"' sh"#
+        )
+        .into(),
+        Fault::FewFds(fds) => format!("prlimit --nofile={fds}"),
+        // A user namespace has a count of its own.
+        Fault::FewProcesses(room) => format!("unshare --map-current-user prlimit --nproc={room}"),
+    }
+}
