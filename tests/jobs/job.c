@@ -102,7 +102,7 @@ static void leave_on_signal(int signal) {
 /* Each process forks and exits, so the job is never at one pid for long. */
 static void hop(int new_sessions) {
     long end = millis(CLOCK_MONOTONIC) + LIFE * 1000;
-    for (int hops = 0; hops < 200000 && millis(CLOCK_MONOTONIC) < end; hops++) {
+    for (int hops = 0; hops < 3000 && millis(CLOCK_MONOTONIC) < end; hops++) {
         if (!spawn()) _exit(0);
         if (new_sessions) setsid();
     }

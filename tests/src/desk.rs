@@ -118,6 +118,28 @@ impl Desk {
         result
     }
 
+    /// As [`Self::json`], in a PID namespace of its own, after `caller`'s `steps`. It takes root.
+    #[track_caller]
+    pub fn json_isolated(&self, steps: &str, arguments: &str) -> Value {
+        // The namespace's end would hide survivors, so they are counted inside it.
+        let text = format!(
+            "caller {steps} -- supervisor --json {arguments}; s=$?; set -- /proc/[0-9]*; echo $# >left; exit $s"
+        );
+        let result = Running::start(self.command("caller isolate -- sh -c").arg(text))
+            .finish()
+            .result();
+        assert_eq!(self.read("left"), b"1\n", "{result}");
+        result
+    }
+
+    /// Starts the supervisor on a job whose first line of output is `ready`, and waits for that.
+    #[track_caller]
+    pub fn start_ready(&self, line: &str) -> Running {
+        let mut running = self.start(line);
+        assert_eq!(running.line(), "ready");
+        running
+    }
+
     /// The result in a file.
     #[track_caller]
     pub fn result(&self, name: &str) -> Value {

@@ -8,6 +8,7 @@ pub use landlock::{ABI_CONFINE, ABI_SIGNALS, Places};
 use crate::error::{Error, error, reason};
 use crate::settings::{Containment, User};
 use crate::sys;
+use curfew_common::note::Step;
 use rustix::fd::{AsRawFd, OwnedFd};
 use rustix::process::{Pid, geteuid, getpid};
 use rustix::thread::{CapabilitySet, capabilities};
@@ -22,6 +23,8 @@ pub struct Front {
 /// What the launcher is asked to put around the job.
 pub struct Barriers {
     pub arguments: Vec<String>,
+    /// The job may not run without these.
+    pub required: Vec<Step>,
     pub ruleset: Option<OwnedFd>,
     /// Whether the ruleset stops signals. If not, the seccomp program guards our own processes.
     pub scopes_signals: bool,
@@ -78,8 +81,14 @@ impl Barriers {
                 seccomp::program(wanted.no_network, &protected),
             ));
         }
+        let required = [
+            wanted.user.map(|_| Step::User),
+            wanted.confine.map(|_| Step::Landlock),
+            wanted.no_network.then_some(Step::Seccomp),
+        ];
         Ok(Self {
             arguments,
+            required: required.into_iter().flatten().collect(),
             ruleset,
             scopes_signals,
         })

@@ -43,6 +43,9 @@ pub fn unlaunched(plan: &Plan<'_>, controls: &Controls) -> Cause {
             Report::Unfinished | Report::Invalid => {
                 error!("the launcher {launcher} sent a garbled report: {MEND}")
             }
+            Report::Read(report) if report["status"] == "applied" => {
+                error!("the launcher {launcher} did not confirm the containment: {MEND}")
+            }
             Report::Read(report) => {
                 let lists = ["failed", "unsupported"].map(|key| report[key].as_array());
                 let names: Vec<_> = lists

@@ -23,15 +23,18 @@ pub enum Report {
 pub struct Controls {
     /// Non-blocking. `None` once it has ended.
     pipe: Option<OwnedFd>,
+    /// The steps that the user asked for.
+    required: Vec<Step>,
     received: Vec<u8>,
     notes: Vec<Note>,
     pub report: Report,
 }
 
 impl Controls {
-    pub fn new(pipe: OwnedFd) -> Self {
+    pub fn new(pipe: OwnedFd, required: Vec<Step>) -> Self {
         Self {
             pipe: Some(pipe),
+            required,
             ..Self::default()
         }
     }
@@ -83,6 +86,7 @@ impl Controls {
     /// Whether the controls were applied and the command began.
     pub fn ran(&self) -> bool {
         matches!(&self.report, Report::Read(report) if report["status"] == "applied")
+            && self.required.iter().all(|&step| self.held(step))
             && self.failure(Step::Command).is_none()
     }
 

@@ -1,7 +1,7 @@
 //! Where the launcher is.
 
 use crate::error::{Context, Error};
-use std::os::unix::ffi::OsStrExt;
+use crate::sys;
 use std::path::{Path, PathBuf};
 
 /// What to do about a launcher that is missing or wrong.
@@ -18,13 +18,7 @@ pub fn locate(given: Option<&Path>) -> Result<PathBuf, Error> {
 
 /// This executable, with symlinks resolved.
 pub fn own_path() -> Result<PathBuf, Error> {
-    // Without /proc, the kernel still tells which path it was given to exec.
-    let from_exec = |_| {
-        std::fs::canonicalize(std::ffi::OsStr::from_bytes(
-            rustix::param::linux_execfn().to_bytes(),
-        ))
-    };
     std::env::current_exe()
-        .or_else(from_exec)
+        .or_else(|_| std::fs::canonicalize(sys::process::exec_path()))
         .cannot("find this executable, beside which the launcher lies")
 }

@@ -113,7 +113,7 @@ impl Plan<'_> {
                 streams.iter().filter_map(inode).collect()
             }),
             streams,
-            controls: Controls::new(report_pipe),
+            controls: Controls::new(report_pipe, barriers.required),
             scopes_signals: barriers.scopes_signals,
         })
     }

@@ -44,6 +44,16 @@ pub fn environment() -> Vec<(&'static OsStr, &'static OsStr)> {
         .collect()
 }
 
+/// The path that we were exec'd by, which the kernel tells even without /proc.
+pub fn exec_path() -> &'static OsStr {
+    // SAFETY: no argument is a pointer.
+    let address = unsafe { libc::getauxval(libc::AT_EXECFN) };
+    let pointer = std::ptr::with_exposed_provenance::<c_char>(address as usize);
+    // SAFETY: unless it is null, it is a C string on the first stack, which is never freed.
+    let path = (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) });
+    OsStr::from_bytes(path.unwrap_or_default().to_bytes())
+}
+
 /// A group or session that began outside our PID namespace has the id 0, which rustix can't return.
 fn visible(id: libc::pid_t) -> Option<Pid> {
     Pid::from_raw(id.max(0))

@@ -1,4 +1,18 @@
 //! Black-box tests of the two built binaries. They are one program, so they build quickly.
 
+mod budgets;
+mod callers;
+mod cleanup;
+mod clocks;
+mod containment;
+mod degraded;
 mod launcher;
+mod output;
+mod pairing;
+mod results;
 mod schema;
+mod settings;
+mod signals;
+mod starting;
+mod terminal;
+mod workloads;

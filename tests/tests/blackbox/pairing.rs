@@ -1,0 +1,99 @@
+//! How the supervisor finds its launcher, and what it makes of a bad one.
+
+use curfew_tests::{Desk, assert_has, staged};
+use serde_json::{Value, json};
+
+/// Runs a job through a stand-in launcher, in which `$fd` is the report's.
+fn with_launcher(body: &str, flags: &str) -> Value {
+    let desk = Desk::new();
+    let find_fd = r#"for word; do [ "$last" = --report-fd ] && fd=$word; last=$word; done"#;
+    desk.script("fake", format!("#!/bin/sh\n{find_fd}\n{body}\n"));
+    let result = desk.json(&format!("--launcher fake {flags} touch ran"));
+    assert!(!desk.path("ran").exists() && result["exit_code"].is_null());
+    result
+}
+
+fn failed(why: &str) -> Value {
+    json!({"status": "failed", "failed": [why]})
+}
+
+#[test]
+fn a_stalled_launcher_does_not_delay_the_wall_clock() {
+    let result = with_launcher("exec job ignore 15 hang", "--wall 0.3");
+    assert_has(
+        &result,
+        json!({"limit": "wall_time", "controls": failed("launcher_report_missing")}),
+    );
+    assert_eq!(result["enforcement"]["open_files"]["by"], json!([]));
+}
+
+#[test]
+fn a_silent_or_garbling_launcher_is_an_error() {
+    for (body, why) in [
+        ("exit 0", "launcher_report_missing"),
+        ("echo junk >&$fd; exec job hang", "launcher_report_invalid"),
+        ("printf '{\"status\":' >&$fd", "launcher_report_invalid"),
+        ("echo '[]' >&$fd", "launcher_report_invalid"),
+        ("yes ' ' >&$fd", "launcher_report_invalid"),
+    ] {
+        assert_has(
+            &with_launcher(body, ""),
+            json!({"outcome": "error", "controls": failed(why)}),
+        );
+    }
+}
+
+#[test]
+fn limits_that_were_not_applied_are_named() {
+    let report = failed("cpu_seconds:EPERM");
+    let result = with_launcher(&format!("echo '{report}' >&$fd; exit 125"), "");
+    assert!(
+        result["controls"] == report
+            && result["message"]
+                .as_str()
+                .unwrap()
+                .contains("cpu_seconds:EPERM")
+    );
+}
+
+#[test]
+fn a_launcher_that_ignores_the_containment_is_an_error() {
+    let body = r#"echo '{"status": "applied", "applied": {}}' >&$fd; exec job hang"#;
+    assert_eq!(with_launcher(body, "--no-network")["outcome"], "error");
+}
+
+#[test]
+fn a_launcher_of_another_release_says_so() {
+    let result = with_launcher(
+        r#"notes=${1##*:}; shift; exec launcher "--supervisor=0.0.0:$notes" "$@""#,
+        "",
+    );
+    let message = result["message"].as_str().unwrap();
+    assert!(
+        message.contains("is not version") && message.contains("--launcher"),
+        "{message}"
+    );
+}
+
+#[test]
+fn only_the_launcher_beside_the_real_executable_is_used() {
+    let desk = Desk::new();
+    desk.script("launcher", "#!/bin/sh\ntouch hijacked\n");
+    std::os::unix::fs::symlink(staged("supervisor"), desk.path("link")).unwrap();
+    assert_eq!(desk.run("env ./link echo hi").out(), "hi\n");
+
+    desk.script(
+        "alone/supervisor",
+        std::fs::read(staged("supervisor")).unwrap(),
+    );
+    desk.run("env alone/supervisor true").assert_says(
+        "supervisor",
+        125,
+        &["alone/launcher", "--launcher"],
+    );
+    assert_has(
+        &desk.run("env alone/supervisor --json true").result(),
+        json!({"controls": null}),
+    );
+    assert!(!desk.path("hijacked").exists());
+}

@@ -1,0 +1,105 @@
+//! Where the result goes.
+
+use curfew_tests::{Desk, assert_has, parse_result, wait_until};
+use serde_json::json;
+
+#[test]
+fn a_result_file_or_fd_leaves_the_output_relayed() {
+    let desk = Desk::new();
+    desk.write("file", "x".repeat(9000));
+    assert_eq!(
+        desk.shell("supervisor --result file --result-fd 5 job say hi open /proc/self/fd/5 5>fd")
+            .out(),
+        "hi\nENOENT\n"
+    );
+    for name in ["file", "fd"] {
+        assert_has(
+            &desk.result(name),
+            json!({"outcome": "exited", "stdout": null, "stdout_bytes": 10}),
+        );
+    }
+}
+
+#[test]
+fn a_refusal_replaces_an_old_result() {
+    let desk = Desk::new();
+    desk.run("supervisor --result r true");
+    desk.run("supervisor --wall never --result r -- true");
+    assert_eq!(desk.result("r")["outcome"], "error");
+}
+
+#[test]
+fn the_short_result_fits_a_termination_log() {
+    let desk = Desk::new();
+    desk.write("job.sh", "true &\n".repeat(500));
+    assert_eq!(desk.run("supervisor --result r sh job.sh").status, 126);
+    let result = desk.result("r");
+    let listed = result["findings"].as_array().unwrap().len() as u64;
+    assert!(
+        listed > 5 && listed + result["omitted"].as_u64().unwrap() == 500,
+        "{result}"
+    );
+}
+
+#[test]
+fn the_job_cannot_forge_its_result() {
+    let desk = Desk::new();
+    desk.write("victim", "intact");
+    for forgery in ["seq 9999 >r", "rm r; echo {} >r", "rm r", "ln -sf victim r"] {
+        desk.run(&format!("supervisor --result r -c '{forgery}; exit 3'"));
+        assert_eq!(desk.result("r")["exit_code"], 3, "{forgery}");
+    }
+    assert_eq!(desk.read("victim"), b"intact");
+}
+
+#[test]
+fn a_slip_in_the_result_flag_destroys_nothing() {
+    let desk = Desk::new();
+    desk.script("data", "true");
+    for arguments in [
+        "--result data",
+        "--result data --stdin data cat",
+        "--result data ./data",
+        "--result data -i cat <data",
+    ] {
+        assert_eq!(
+            desk.shell(&format!("supervisor {arguments}")).status,
+            125,
+            "{arguments}"
+        );
+        assert_eq!(desk.read("data"), b"true");
+    }
+}
+
+#[test]
+fn a_result_sent_to_the_log_follows_the_output() {
+    let desk = Desk::new();
+    desk.shell("echo before >log; supervisor --result /dev/stdout printf job >>log");
+    assert_eq!(
+        parse_result(desk.read("log").strip_prefix(b"before\njob\n").unwrap())["exit_status"],
+        0
+    );
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_an_error_unless_a_limit_came_first() {
+    let desk = Desk::new();
+    desk.run("supervisor --result /dev/full true").assert_says(
+        "supervisor",
+        125,
+        &["result", "No space"],
+    );
+    desk.run("supervisor --result /dev/full --wall 10ms job hang")
+        .assert_says("supervisor", 124, &["No space"]);
+}
+
+#[test]
+fn a_late_reader_gets_the_whole_json() {
+    let desk = Desk::new();
+    let running = desk.start("caller nonblock 1 -- supervisor --json job out 900000");
+    let stdout = running.0.stdout.as_ref().unwrap();
+    wait_until("the pipe is full", || {
+        rustix::io::ioctl_fionread(stdout).unwrap() > 30_000
+    });
+    assert_eq!(running.finish().result()["stdout_bytes"], 900_000);
+}
