@@ -36,6 +36,8 @@ pub struct Report<'a> {
     allow: &'a [Allow],
     /// Each with the line that orders it among its neighbours.
     entries: Vec<(Option<u32>, Entry)>,
+    findings: usize,
+    warnings: usize,
     unchecked: usize,
 }
 
@@ -44,12 +46,30 @@ impl<'a> Report<'a> {
         Self {
             allow,
             entries: Vec::new(),
+            findings: 0,
+            warnings: 0,
             unchecked: 0,
         }
     }
 
     pub fn find(&mut self, rule: &Rule, what: impl Display, origin: &Origin, line: Option<u32>) {
         if self.allow.iter().any(|allow| allow.covers(rule.id)) {
+            return;
+        }
+        let count = if origin.distant {
+            &mut self.warnings
+        } else {
+            &mut self.findings
+        };
+        *count += 1;
+        if let Err(cap) = caps::FINDINGS.admit(*count) {
+            if *count == cap.most + 1 {
+                self.skip(
+                    format_args!("{cap}, so no more are listed"),
+                    origin,
+                    line.unwrap_or(1),
+                );
+            }
             return;
         }
         let detail = format!("{what} {}", rule.why);

@@ -109,6 +109,15 @@ impl Checker<'_> {
             ]
             .concat();
             self.nested_command(&all, stdin, origin, directory);
+        } else if wrapped.shell {
+            self.source(
+                Language::Shell,
+                Source::Stdin,
+                stdin,
+                origin,
+                directory,
+                line,
+            );
         } else if wrapped.rest == Rest::ShellText {
             let count = words
                 .iter()

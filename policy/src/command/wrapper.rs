@@ -13,6 +13,8 @@ pub struct Wrapped<'a> {
     pub code: Option<Text>,
     /// Text to split into arguments of the wrapper, which `words` then follow.
     pub split: Option<Text>,
+    /// Whether it starts a shell that reads its stdin.
+    pub shell: bool,
 }
 
 /// What the program of this name runs, if it is a wrapper and runs anything.
@@ -30,6 +32,7 @@ fn unwrap_as<'a>(wrapper: &'static Wrapper, arguments: &'a [Text]) -> Option<Wra
         chdir: None,
         code: None,
         split: None,
+        shell: false,
     };
     wrapped.read_options(wrapper)?;
     if wrapped.split.is_some() {
@@ -54,6 +57,7 @@ fn unwrap_as<'a>(wrapper: &'static Wrapper, arguments: &'a [Text]) -> Option<Wra
             .count();
         wrapped.words = &wrapped.words[count..];
     }
+    wrapped.shell = wrapper.shell && wrapped.words.is_empty();
     Some(wrapped)
 }
 

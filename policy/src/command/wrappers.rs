@@ -39,6 +39,8 @@ pub struct Wrapper {
     pub operands: usize,
     /// Whether `NAME=VALUE` words may come before the command.
     pub assignments: bool,
+    /// Whether it starts a shell when it is given no command.
+    pub shell: bool,
     pub rest: Rest,
 }
 
@@ -53,6 +55,7 @@ const fn row(names: &'static str, valued: &'static str) -> Wrapper {
         split: "",
         operands: 0,
         assignments: false,
+        shell: false,
         rest: Rest::Command,
     }
 }
@@ -66,16 +69,16 @@ pub static WRAPPERS: &[Wrapper] = &[
 
     // Another environment or user.
     Wrapper { chdir: "-C --chdir", split: "-S --split-string", assignments: true, ..row("env", "-a -u -C -S --argv0 --unset --chdir --split-string") },
-    Wrapper { inert: "-e -l -v -K -V --edit --list --validate", chdir: "-D --chdir", assignments: true, ..row("sudo", "-a -c -g -h -p -r -t -u -C -D -R -T -U --group --host --prompt --role --type --user --close-from --chdir --chroot --command-timeout --other-user") },
+    Wrapper { inert: "-e -l -v -K -V --edit --list --validate", chdir: "-D --chdir", assignments: true, shell: true, ..row("sudo", "-a -c -g -h -p -r -t -u -C -D -R -T -U --group --host --prompt --role --type --user --close-from --chdir --chroot --command-timeout --other-user") },
     Wrapper { inert: "-C -L", ..row("doas", "-a -u -C") },
     row("pkexec", "-u --user"),
-    Wrapper { inert: "-u --user", code: "-c --command --session-command", operands: 1, rest: Rest::Data, ..row("su runuser", "-c -g -s -w -G --command --session-command --group --shell --supp-group --whitelist-environment") },
+    Wrapper { inert: "-u --user", code: "-c --command --session-command", operands: 1, shell: true, rest: Rest::Data, ..row("su runuser", "-c -g -s -w -G --command --session-command --group --shell --supp-group --whitelist-environment") },
     row("runuser", "-g -u -w -G --group --user --supp-group --whitelist-environment"),
     Wrapper { operands: 1, ..row("gosu su-exec setuidgid envdir", "") },
     Wrapper { inert: "-d --dump", ..row("setpriv", "--ruid --euid --reuid --rgid --egid --regid --groups --inh-caps --ambient-caps --bounding-set --securebits --pdeathsig --selinux-label --apparmor-profile") },
     row("fakeroot", "-i -l -s -b --lib --faked"),
-    Wrapper { operands: 1, rest: Rest::Elsewhere, ..row("chroot", "--userspec --groups") },
-    Wrapper { chdir: "-w --wd", ..row("unshare", "-w -G -R -S --wd --root --setuid --setgid --propagation --setgroups --map-user --map-group --map-users --map-groups") },
+    Wrapper { operands: 1, shell: true, rest: Rest::Elsewhere, ..row("chroot", "--userspec --groups") },
+    Wrapper { chdir: "-w --wd", shell: true, ..row("unshare", "-w -G -R -S --wd --root --setuid --setgid --propagation --setgroups --map-user --map-group --map-users --map-groups") },
     row("nsenter", "-t -G -S -W --target --setuid --setgid"),
     Wrapper { operands: 1, ..row("faketime", "-p --date-prog") },
     row("xvfb-run", "-e -f -n -p -s -w --error-file --auth-file --server-num --xauth-protocol --server-args --wait"),
@@ -91,7 +94,7 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { inert: "-p --pid", ..row("prlimit", "-o --output") },
     row("stdbuf", "-e -i -o --error --input --output"),
     Wrapper { code: "-c --command", operands: 1, ..row("flock", "-c -w -E --command --wait --timeout --conflict-exit-code") },
-    Wrapper { code: "-c --command", operands: 1, rest: Rest::Data, ..row("script", "-c -m -o -B -E -I -O -T --command") },
+    Wrapper { code: "-c --command", operands: 1, shell: true, rest: Rest::Data, ..row("script", "-c -m -o -B -E -I -O -T --command") },
     row("tini tini-static", "-e -p"),
     row("dumb-init", "-r --rewrite"),
     row("nohup setsid catatonit unbuffer chronic eatmydata", ""),

@@ -63,6 +63,15 @@ impl<'a> Values<'a> {
         match expression {
             Expr::Name(name) => this.names.get(&name.id),
             Expr::Attribute(attribute) => this.known(&attribute.value)?.member(&attribute.attr),
+            // As in `os.setsid if posix else None`.
+            Expr::IfExp(choice) => this
+                .known(&choice.body)
+                .or_else(|| this.known(&choice.orelse)),
+            Expr::BoolOp(choice) => choice
+                .values
+                .iter()
+                .rev()
+                .find_map(|value| this.known(value)),
             Expr::Call(call) => match (this.meaning(&call.func)?, &call.args[..]) {
                 (Meaning::Import, [module, ..]) => Known::module(&name(module)?),
                 (Meaning::Getattr, [object, member, ..]) => {

@@ -83,6 +83,7 @@ fn shell_is_read_up_to_its_caps() {
         ("a[;", 100_000),
         ("a ", 600_000),
         (")", 100_000),
+        ("a&", 100_001),
     ] {
         assert_capped(
             &on_small_stack(|| project.shell(unit.repeat(count) + "a")),

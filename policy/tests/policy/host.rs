@@ -1,6 +1,7 @@
 //! What the tests take from the machine that they run on.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -21,8 +22,9 @@ pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
 
 /// Prints a line past the test runner, which hides what a passing test prints.
 pub fn say(line: &str) {
-    use std::io::Write;
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    std::io::stderr()
+        .write_all(format!("{line}\n").as_bytes())
+        .unwrap();
 }
 
 /// The regular files below `folder`, in order.

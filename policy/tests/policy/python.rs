@@ -65,6 +65,8 @@ fn calls_are_found_in_every_kind_of_statement() {
         "try: pass\nexcept* K as e: pass",
         "try: pass\nfinally: K",
         "pass\nmatch K:\n  case 1: pass",
+        "match ...:\n  case _: K",
+        "match.x: int = 1\ncase: int = K",
         "match x:\n  case {'a': [b]} if K: pass",
         "pass\n@wrap(K)\ndef f(): pass",
         "pass\ndef f(a=K, *, b: int = 1) -> None: pass",
@@ -138,6 +140,14 @@ fn the_literal_parts_of_commands_are_checked() {
         ("os.system('a; '  # kill\n  'kill 1')", "kill@2"),
         ("os.system(f'''\\\n{a}\nkill 1''')", "kill@3"),
         ("os.system(command)", "?"),
+        (
+            "subprocess.Popen(a, preexec_fn=None if windows else os.setsid)",
+            "detached",
+        ),
+        (
+            "subprocess.Popen(a, preexec_fn=lambda: os.setsid())",
+            "control",
+        ),
     ]);
 }
 

@@ -126,6 +126,8 @@ fn code_handed_to_an_interpreter_is_read() {
         "script -qc 'kill 1' /dev/null",
         "bash -s a b <<< 'kill 1'",
         "sudo sh - <<< 'kill 1'",
+        "sudo -iu app <<< 'kill 1'",
+        "sudo su - <<< 'kill 1'",
         "echo kill 1 | sh",
         "echo -e 'a\\nkill 1' | tee log | sudo bash",
         "printf '%s\\n' ls 'kill 1' | bash",
