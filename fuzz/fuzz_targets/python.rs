@@ -8,6 +8,10 @@ use std::os::unix::ffi::OsStringExt;
 use curfew_policy::Command;
 
 libfuzzer_sys::fuzz_target!(|code: &[u8]| {
-    let argv = ["python3".into(), "-c".into(), OsString::from_vec(code.to_vec())];
+    let argv = [
+        "python3".into(),
+        "-c".into(),
+        OsString::from_vec(code.to_vec()),
+    ];
     curfew_fuzz::check(Command::Argv(&argv));
 });

@@ -249,8 +249,8 @@ impl Checker<'_> {
                     line,
                 );
             }
-            b"find" => {
-                for (command, elsewhere) in wrapper::find_actions(arguments) {
+            b"find" | b"fd" | b"fdfind" => {
+                for (command, elsewhere) in wrapper::find_actions(name, arguments) {
                     let place = directory.current.clone().filter(|_| !elsewhere);
                     self.nested_command(command, NO_STDIN, origin, &mut Directory::at(place));
                 }

@@ -90,14 +90,23 @@ impl Wrapped<'_> {
     }
 }
 
-/// The commands in the arguments of `find`, each with whether it runs in another directory.
-pub fn find_actions(mut words: &[Text]) -> impl Iterator<Item = (&[Text], bool)> {
-    const TESTS: &str = "-name -iname -path -ipath -regex -iregex -wholename -lname -printf";
+/// The commands in the arguments of `find` or `fd`, each with whether it runs in another directory.
+pub fn find_actions<'a>(
+    name: &[u8],
+    mut words: &'a [Text],
+) -> impl Iterator<Item = (&'a [Text], bool)> + use<'a> {
+    let (actions, valued) = match name {
+        b"find" => (
+            "-exec -execdir -ok -okdir",
+            "-name -iname -path -ipath -regex -iregex -wholename -lname -printf",
+        ),
+        _ => ("-x -X --exec --exec-batch", "-e -E --extension --exclude"),
+    };
     std::iter::from_fn(move || {
         let action = loop {
             match words.split_off_first()? {
-                word if listed(word, "-exec -execdir -ok -okdir") => break word,
-                word if listed(word, TESTS) => _ = words.split_off_first(),
+                word if listed(word, actions) => break word,
+                word if listed(word, valued) => _ = words.split_off_first(),
                 _ => {}
             }
         };

@@ -83,6 +83,10 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { operands: 1, ..row("faketime", "-p --date-prog") },
     row("xvfb-run", "-e -f -n -p -s -w --error-file --auth-file --server-num --xauth-protocol --server-args --wait"),
     row("dbus-run-session", "--config-file --dbus-daemon"),
+    Wrapper { operands: 1, ..row("setarch", "") },
+    Wrapper { assignments: true, ..row("cross-env", "") },
+    row("proxychains proxychains4", "-f"),
+    row("firejail linux32 linux64 torsocks", ""),
 
     // Limits, scheduling and supervision.
     Wrapper { operands: 1, ..row("timeout gtimeout", "-k -s --kill-after --signal") },
@@ -97,6 +101,7 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { code: "-c --command", operands: 1, shell: true, rest: Rest::Data, ..row("script", "-c -m -o -B -E -I -O -T --command") },
     row("tini tini-static", "-e -p"),
     row("dumb-init", "-r --rewrite"),
+    Wrapper { rest: Rest::Elsewhere, ..row("systemd-run", "-p -u -E -H -M --property --unit --setenv --description --slice --uid --gid --nice --working-directory") },
     row("nohup setsid catatonit unbuffer chronic eatmydata", ""),
     Wrapper { inert: "--list --list-full --install", ..row("busybox toybox", "") },
 
@@ -110,6 +115,7 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { rest: Rest::Fed, ..row("xargs", "-a -d -n -s -E -I -J -L -P --arg-file --delimiter --max-args --max-chars --max-procs --process-slot-var") },
     Wrapper { inert: "--dry-run", rest: Rest::ShellText, ..row("parallel", "-a -d -j -n -s -C -E -I -L -N -P -S --arg-file --colsep --delay --delimiter --halt --joblog --jobs --max-args --max-procs --results --retries --timeout") },
     Wrapper { rest: Rest::ShellText, ..row("watch", "-n -q --interval --equexit") },
+    Wrapper { rest: Rest::Fed, ..row("entr", "") },
 
     // Project runners.
     Wrapper { verbs: "run", inert: "-m --module", chdir: "--directory", rest: Rest::CommandOrPython, ..row("uv", "-f -i -p -w -C -P --directory --project --package --python --with --with-editable --with-requirements --extra --no-extra --group --no-group --only-group --env-file --index --default-index --index-url --extra-index-url --find-links --index-strategy --keyring-provider --resolution --prerelease --exclude-newer --link-mode --config-setting --config-file --cache-dir --color --python-preference --python-platform --upgrade-package --reinstall-package --refresh-package --no-build-package --no-binary-package --allow-insecure-host") },
@@ -120,6 +126,9 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { verbs: "exec", ..row("bundle pyenv rbenv", "") },
     Wrapper { verbs: "exec", chdir: "-C --dir --cwd", code: "-c --call", ..row("npm pnpm yarn", "-c -p -w -C -F --call --package --workspace --filter --dir --cwd --prefix") },
     Wrapper { code: "-c --call", ..row("npx", "-c -p -w --call --package --workspace") },
+    Wrapper { verbs: "exec", operands: 1, ..row("direnv", "") },
+    Wrapper { verbs: "run", ..row("pipx", "--python --spec") },
+    row("uvx", "-p -w --from --python --with"),
 
     // Python tools that run a script, also by `python -m`.
     Wrapper { verbs: "run", inert: "-m --module", rest: Rest::Python, ..row("coverage", "--source --include --omit --rcfile --data-file --context --concurrency") },

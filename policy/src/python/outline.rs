@@ -177,11 +177,11 @@ impl<'a> Outliner<'a> {
     /// Cuts out one statement, and says whether it is a header.
     fn statement(&mut self, indent: usize) -> bool {
         let (start, keyword) = (self.at, first_word(self.rest()));
-        // In `match: int` and `case.x: int` these are names.
+        // In `match: int` and `case = 1` these are names.
         let is_soft = listed(keyword, "match case")
             && !matches!(
                 self.rest()[keyword.len()..].trim_ascii_start(),
-                [b':' | b'=', ..] | [b'.', b'A'..=u8::MAX, ..]
+                [b':' | b'=', ..]
             );
         let may_be_header = is_soft || listed(keyword, HEADERS);
         let is_header = loop {

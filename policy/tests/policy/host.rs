@@ -5,19 +5,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The stdout of a program that a test needs. Without the program the test is skipped, except in CI.
-pub fn ask(program: &str, arguments: &[&str]) -> Option<String> {
-    match Command::new(program).args(arguments).output() {
-        Ok(output) if output.status.success() => Some(String::from_utf8(output.stdout).unwrap()),
-        failure => {
-            assert!(
-                std::env::var("CI").as_deref() != Ok("true"),
-                "{program} is needed: {failure:?}"
-            );
-            say(&format!("skipped: {program} is not installed"));
-            None
-        }
-    }
+pub fn python(arguments: &[&str]) -> String {
+    let output = Command::new("python3").args(arguments).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// Prints a line past the test runner, which hides what a passing test prints.

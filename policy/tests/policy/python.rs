@@ -66,7 +66,7 @@ fn calls_are_found_in_every_kind_of_statement() {
         "try: pass\nfinally: K",
         "pass\nmatch K:\n  case 1: pass",
         "match ...:\n  case _: K",
-        "match.x: int = 1\ncase: int = K",
+        "match: int = 1\ncase: int = K",
         "match x:\n  case {'a': [b]} if K: pass",
         "pass\n@wrap(K)\ndef f(): pass",
         "pass\ndef f(a=K, *, b: int = 1) -> None: pass",

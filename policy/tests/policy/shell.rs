@@ -98,6 +98,7 @@ fn wrappers_are_seen_through() {
         |exec -a name|time -f %e|/usr/bin/time -v|xargs -0rn1 -P 4|xargs -I {}|xargs -i|busybox|uv run --with x -p 3.12\
         |uv -q run --|poetry run|conda run -n env|flock -w 5 lock|chroot /srv|taskset -c 0|chrt -f 9|unshare -rn\
         |strace -fo log|watch -n 1|parallel -j 2|runuser -u app --|gosu app|tini -g --|bundle exec|npx -y|eval\
+        |fd -e log -x|direnv exec .|systemd-run -p A=1\
         |sudo env timeout 5 nice xargs|find . -exec ls {} + -execdir";
     for wrapper in wrappers.split('|') {
         project.expect(&[

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use curfew_policy::Text;
 use curfew_policy::shell::{Scanner, Step};
+use curfew_tests::needs_programs;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -173,7 +174,7 @@ fn is_shell_script(path: &Path) -> bool {
 
 #[test]
 fn the_machines_scripts_hold_the_commands_that_shfmt_finds() {
-    if host::ask("shfmt", &["--version"]).is_none() {
+    if !needs_programs(&["shfmt"]) {
         return;
     }
     let folders = [
@@ -252,7 +253,7 @@ fn one_liners_hold_the_commands_and_violations_that_shfmt_finds() {
     let Some(corpus) = std::env::var_os("CURFEW_CORPUS") else {
         return host::say("skipped: CURFEW_CORPUS names no file of shell commands, one a line");
     };
-    if host::ask("shfmt", &["--version"]).is_none() {
+    if !needs_programs(&["shfmt"]) {
         return;
     }
     let project = Project::new();

@@ -2,29 +2,25 @@
 
 use std::path::Path;
 
+use curfew_tests::needs_programs;
+
 use crate::host;
 use crate::project::Project;
 
-/// Prints the line of each call that is spelled `os.setsid()`, or `-` if Python rejects the file.
+/// Prints the line of each call that is spelled `os.setsid()`.
 const ORACLE: &str = r#"
 import ast, sys
-for path in sys.argv[1:]:
-    try:
-        nodes = ast.walk(ast.parse(open(path, "rb").read()))
-    except (SyntaxError, ValueError):
-        print("-")
-    else:
-        print(*(n.lineno for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "os.setsid"))
+for node in ast.walk(ast.parse(open(sys.argv[1], "rb").read())):
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "os.setsid":
+        print(node.lineno)
 "#;
 
 #[test]
 fn the_standard_library_is_read_in_full() {
-    let Some(folder) = host::ask(
-        "python3",
-        &["-c", "import os; print(os.path.dirname(os.__file__))"],
-    ) else {
+    if !needs_programs(&["python3"]) {
         return;
-    };
+    }
+    let folder = host::python(&["-c", "import os; print(os.path.dirname(os.__file__))"]);
     let mut project = Project::new();
     project.policy.roots.clear();
     let mut files = host::files_below(Path::new(folder.trim()));
@@ -51,11 +47,8 @@ fn the_standard_library_is_read_in_full() {
             .windows(11)
             .any(|bytes| bytes == b"os.setsid()")
         {
-            let lines = host::ask("python3", &["-c", ORACLE, name]).unwrap();
-            for line in lines
-                .split_whitespace()
-                .filter_map(|line| line.parse().ok())
-            {
+            let lines = host::python(&["-c", ORACLE, name]);
+            for line in lines.lines().map(|line| line.parse().unwrap()) {
                 let is_it = |finding: &curfew_policy::Finding| {
                     finding.line == Some(line) && finding.rule == "python.process_control"
                 };

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod callers;
+mod check;
 mod cleanup;
 mod clocks;
 mod containment;

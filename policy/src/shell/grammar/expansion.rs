@@ -27,7 +27,9 @@ impl Scanner<'_> {
                             .iter()
                             .rposition(|&b| b != b'\n')
                             .map_or(0, |last| last + 1);
-                        return out.copy(body, 0..end);
+                        out.copy(body, 0..end);
+                        self.reread(end);
+                        return;
                     }
                 }
             }
