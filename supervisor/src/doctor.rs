@@ -86,7 +86,10 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
 }
 
 fn checks(pair: &Pair) -> Vec<Check> {
-    let host = Host::prepare();
+    let host = Host {
+        subreaper: Host::adopt_orphans(),
+        proc: proc::is_usable(),
+    };
     let plain = pair.run(&[]);
     let shield = |layer: &str| {
         let by =

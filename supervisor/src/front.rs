@@ -11,6 +11,7 @@ use crate::result::{Outlet, Record, Waiting};
 use crate::scratch::Scratch;
 use crate::settings::{Command, Input, Settings};
 use crate::signals::{self, CANCELLING, PASSED};
+use crate::start::launcher;
 use crate::sys::signal::{SignalSet, is_ignored, restore_default};
 use crate::sys::{self, process::group_of};
 use crate::terminal::Terminal;
@@ -67,9 +68,16 @@ fn supervise(
         pid: getpid(),
         group: group_of(None),
     };
+    // Our own /proc entry is cached already, and the keeper's would have to be made.
+    let (launcher, proc) = (
+        launcher::locate(settings.launcher.as_deref())?,
+        job::proc::is_usable(),
+    );
     let order = Order {
         settings,
         command,
+        launcher: &launcher,
+        proc,
         outlet,
         scratch: scratch.as_ref(),
         terminal: terminal.as_ref(),

@@ -12,20 +12,24 @@ use crate::output::{LAST_CALL, Patience};
 use crate::result::{Cause, Outlet, Record, Waiting};
 use crate::scratch::Scratch;
 use crate::settings::{Command, Settings};
-use crate::start::{Plan, launcher};
+use crate::start::Plan;
 use crate::sys::signal::SignalSet;
 use crate::sys::spawn::Group;
 use crate::terminal::Terminal;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// What the front process hands over.
 pub struct Order<'a> {
     pub settings: &'a Settings,
     pub command: &'a Command,
+    pub launcher: &'a Path,
     pub outlet: &'a Outlet,
     pub scratch: Option<&'a Scratch>,
     pub terminal: Option<&'a Terminal>,
     pub front: Front,
+    /// Whether /proc is usable.
+    pub proc: bool,
 }
 
 impl Order<'_> {
@@ -107,10 +111,13 @@ fn see_through<'a>(
         settings,
         command: order.command,
         scratch: order.scratch.map(Scratch::path),
-        launcher: launcher::locate(settings.launcher.as_deref())?,
+        launcher: order.launcher,
         group,
         front: order.front,
-        host: Host::prepare(),
+        host: Host {
+            subreaper: Host::adopt_orphans(),
+            proc: order.proc,
+        },
     };
     order
         .scratch

@@ -147,6 +147,9 @@ impl<'a> EventLoop<'a> {
             {
                 self.handle(event);
             }
+            if self.job.has_backlog() {
+                self.reap();
+            }
             let now = self.relay();
             if let Some(breach) = self.output_breach() {
                 self.stop_for(Stop::Limit(breach), now);
@@ -163,11 +166,8 @@ impl<'a> EventLoop<'a> {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let at_once = self
-            .streams
-            .iter()
-            .any(|stream| stream.ready)
-            .then_some(self.started);
+        let backlog = self.job.has_backlog() || self.streams.iter().any(|stream| stream.ready);
+        let at_once = backlog.then_some(self.started);
         let unannounced = self.asked_to_end && !self.job.announces_its_end();
         let recheck = unannounced.then(|| Instant::now() + RECHECK);
         let clocks = [Limit::Wall, Limit::Idle]
@@ -210,7 +210,10 @@ impl<'a> EventLoop<'a> {
                     self.stop_for(Stop::Launch, Instant::now());
                 }
             }
-            Event::Ready(index) => self.streams[index].ready = true,
+            Event::Output(index) => self.streams[index].ready = true,
+            Event::Room(index) => {
+                self.streams[index].ready |= self.streams[index].waits_for_reader()
+            }
             Event::Ended(index) => self.streams[index].ended(),
             Event::ReaderClosed(index) => self.streams[index].reader_closed(),
         }
@@ -306,7 +309,7 @@ impl<'a> EventLoop<'a> {
         {
             if watch::is_runaway(&breach) {
                 self.leftovers
-                    .get_or_insert(self.watch.live_processes().saturating_sub(1));
+                    .get_or_insert(self.watch.headcount().saturating_sub(1));
                 self.asked_to_end = true;
                 self.kill_by(now);
             }
@@ -405,7 +408,7 @@ impl<'a> EventLoop<'a> {
             for event in events.into_iter().flatten() {
                 match event {
                     Event::Lifeline => self.cancel = self.lifeline.cancel().or(self.cancel),
-                    Event::Ready(_) | Event::ReaderClosed(_) => self.handle(event),
+                    Event::Room(_) | Event::ReaderClosed(_) => self.handle(event),
                     _ => {}
                 }
             }

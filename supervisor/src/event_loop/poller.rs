@@ -16,9 +16,9 @@ pub enum Event {
     Child,
     Lifeline,
     Controls,
-    /// There is output to read, or room to write it.
-    Ready(usize),
+    Output(usize),
     Ended(usize),
+    Room(usize),
     ReaderClosed(usize),
 }
 
@@ -113,8 +113,8 @@ fn translate(event: &mio::event::Event) -> Event {
         LIFELINE => Event::Lifeline,
         CONTROLS => Event::Controls,
         token @ SINKS.. if event.is_write_closed() => Event::ReaderClosed(token - SINKS),
-        token @ SINKS.. => Event::Ready(token - SINKS),
-        token if event.is_readable() => Event::Ready(token - SOURCES),
+        token @ SINKS.. => Event::Room(token - SINKS),
+        token if event.is_readable() => Event::Output(token - SOURCES),
         token => Event::Ended(token - SOURCES),
     }
 }

@@ -44,7 +44,7 @@ impl Job {
                 // Sweeping at every death would take quadratic time, and the dying need the CPU.
                 pause = (pause * 2).min(Duration::from_millis(10));
                 next_sweep = Instant::now() + pause.max(now.elapsed());
-            } else {
+            } else if !self.backlog {
                 // In the keeper, SIGCHLD cuts this short.
                 let wait = (next_sweep - now).min(pause);
                 let _ = nanosleep(&Timespec::try_from(wait).unwrap_or_default());
@@ -139,6 +139,7 @@ pub fn destroy_orphans(bystanders: Bystanders) -> Result<(), String> {
         tree: proc::is_usable().then(|| Tree::new(None, spared)),
         status: None,
         childless: false,
+        backlog: false,
     };
     job.destroy()
 }

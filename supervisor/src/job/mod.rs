@@ -30,13 +30,6 @@ impl Host {
     pub fn adopt_orphans() -> bool {
         set_child_subreaper(Some(Pid::INIT)).is_ok() || getpid().is_init()
     }
-
-    pub fn prepare() -> Self {
-        Self {
-            subreaper: Self::adopt_orphans(),
-            proc: proc::is_usable(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +53,30 @@ impl Status {
     }
 }
 
+/// The processes that count against the limit.
+#[derive(Default)]
+pub struct Headcount {
+    live: u64,
+    zombies: u64,
+}
+
+impl Headcount {
+    /// Zombies are harmless until they hoard the host's pids, so only those beyond this count.
+    const FREE_ZOMBIES: u64 = 2048;
+
+    pub fn add(&mut self, process: &Process) {
+        *if process.is_live() {
+            &mut self.live
+        } else {
+            &mut self.zombies
+        } += 1;
+    }
+
+    pub fn total(&self) -> u64 {
+        self.live + self.zombies.saturating_sub(Self::FREE_ZOMBIES)
+    }
+}
+
 /// Asks about a child without reaping it.
 const PEEK: WaitIdOptions = WaitIdOptions::EXITED
     .union(WaitIdOptions::NOHANG)
@@ -75,6 +92,7 @@ pub struct Job {
     tree: Option<Tree>,
     status: Option<Status>,
     childless: bool,
+    backlog: bool,
 }
 
 impl Job {
@@ -91,6 +109,7 @@ impl Job {
             tree: host.proc.then(|| Tree::new(marks, Vec::new())),
             status: None,
             childless: false,
+            backlog: false,
         }
     }
 
@@ -122,7 +141,8 @@ impl Job {
             );
             return stop.ok()??.stopping_signal();
         }
-        loop {
+        // A job can make zombies faster than we collect them, and the clocks must get their turn.
+        for _ in 0..256 {
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                 Ok(Some((pid, end))) if Some(pid) == self.leader && self.status.is_none() => {
                     self.status = Status::new(end.exit_status(), end.terminating_signal());
@@ -130,11 +150,18 @@ impl Job {
                 }
                 Ok(Some(_)) | Err(Errno::INTR) => {}
                 other => {
-                    self.childless = other.is_err();
+                    (self.childless, self.backlog) = (other.is_err(), false);
                     return stopped;
                 }
             }
         }
+        self.backlog = true;
+        stopped
+    }
+
+    /// Whether [`Self::reap`] stopped short, so that no SIGCHLD will call for the rest.
+    pub fn has_backlog(&self) -> bool {
+        self.backlog
     }
 
     /// As of the last [`Self::reap`].
@@ -148,7 +175,7 @@ impl Job {
                 .is_ok_and(|members| !members.iter().any(Process::is_live))
     }
 
-    /// The job's processes, parents first. The search ends once more than `most` are live.
+    /// The job's processes, parents first. The search ends once their [`Headcount`] is over `most`.
     pub fn members(&mut self, most: u64) -> Result<Vec<Process>> {
         let mut members = Vec::new();
         self.visit(most, |process, _| members.push(*process))?;
@@ -203,11 +230,11 @@ impl Job {
         let Some(tree) = &mut self.tree else {
             return Ok(());
         };
-        let mut live = 0;
+        let mut count = Headcount::default();
         tree.walk(|process, entry| {
             visit(process, entry);
-            live += u64::from(process.is_live());
-            if live > most {
+            count.add(process);
+            if count.total() > most {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())

@@ -27,7 +27,7 @@ pub struct Plan<'a> {
     pub settings: &'a Settings,
     pub command: &'a Command,
     pub scratch: Option<&'a Path>,
-    pub launcher: PathBuf,
+    pub launcher: &'a Path,
     pub group: Group,
     pub front: Front,
     pub host: Host,

@@ -9,7 +9,6 @@ use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
 use rustix::process::{Pid, Resource, Rlimit, chdir, getpid, setpgid, setrlimit, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
 
 /// The process group that the job starts in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +41,8 @@ struct Prepared<'a> {
     envp: Vec<*const c_char>,
 }
 
-#[repr(align(16))]
-struct Stack(MaybeUninit<[u8; 16 << 10]>);
+/// In units that keep it aligned. Unlike an array of ours, it is touched only as far as it is used.
+const STACK: usize = (32 << 10) / size_of::<u128>();
 
 pub fn spawn(child: &Child<'_>) -> Result<Pid> {
     let pointers = |strings: &[CString]| {
@@ -58,8 +57,8 @@ pub fn spawn(child: &Child<'_>) -> Result<Pid> {
         argv: pointers(child.argv),
         envp: pointers(child.envp),
     };
-    let mut stack = Stack(MaybeUninit::uninit());
-    let top = stack.0.as_mut_ptr().wrapping_add(1).cast();
+    let mut stack = Vec::<u128>::with_capacity(STACK);
+    let top = stack.as_mut_ptr().wrapping_add(STACK).cast();
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: we are suspended until the child execs or exits, so `prepared` and the stack outlive
     // its use of them. It only makes kernel calls.

@@ -5,8 +5,8 @@ mod footprint;
 mod memory;
 mod pace;
 
-use crate::job::Job;
 use crate::job::proc::Process;
+use crate::job::{Headcount, Job};
 use crate::limit::{Breach, Limit, Limits};
 use crate::sys::clock::{Tripwire, cpu_time};
 use crate::sys::process::reaped_account;
@@ -94,11 +94,10 @@ impl Watch {
             .map_or(u64::MAX, |limit| limit + STORM - 1)
     }
 
-    pub fn live_processes(&self) -> u64 {
-        self.members
-            .iter()
-            .filter(|process| process.is_live())
-            .count() as u64
+    pub fn headcount(&self) -> u64 {
+        let mut count = Headcount::default();
+        self.members.iter().for_each(|process| count.add(process));
+        count.total()
     }
 
     /// SIGCHLD came, perhaps from a tripwire: a quiet job has stirred.
@@ -124,7 +123,7 @@ impl Watch {
             Some(&earlier[place.ok()?]).filter(|then| then.start == process.start)
         });
 
-        let live = self.live_processes();
+        let live = self.headcount();
         self.peak_processes = self.peak_processes.max(live);
         let crowded = self.limits.check(Limit::Processes, live);
         if crowded.as_ref().is_some_and(is_runaway) {
