@@ -14,7 +14,7 @@ use crate::sys;
 use curfew_common::{VERSION, exit};
 use rustix::process::{
     Resource, Rlimit, Signal, WaitOptions, getegid, geteuid, getpid, getrlimit, pidfd_send_signal,
-    setrlimit, waitpid,
+    set_child_subreaper, setrlimit, waitpid,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -87,7 +87,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
 
 fn checks(pair: &Pair) -> Vec<Check> {
     let host = Host {
-        subreaper: Host::adopt_orphans(),
+        subreaper: set_child_subreaper(Some(getpid())).is_ok(),
         proc: proc::is_usable(),
     };
     let plain = pair.run(&[]);

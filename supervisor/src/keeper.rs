@@ -39,11 +39,18 @@ impl Order<'_> {
         self.scratch.map_or(Ok(()), Scratch::remove)
     }
 
+    /// The terminal, if the job is to have its foreground.
+    pub fn lent_terminal(&self) -> Option<&Terminal> {
+        // A foreground group that we can't name is one that we could not give back.
+        let lends = !self.settings.same_group && self.front.group.is_some();
+        self.terminal
+            .filter(|terminal| terminal.controlling && lends)
+    }
+
     fn group(&self) -> Group {
-        match self.terminal.filter(|terminal| terminal.controlling) {
-            _ if self.settings.same_group => Group::Callers(self.front.group),
-            // A foreground group that we can't name is one that we could not give back.
-            Some(_) if self.front.group.is_none() => Group::Callers(None),
+        let on_terminal = self.terminal.is_some_and(|terminal| terminal.controlling);
+        match self.lent_terminal() {
+            None if self.settings.same_group || on_terminal => Group::Callers(self.front.group),
             Some(terminal) => Group::Terminal {
                 foreground: terminal.caller_is_foreground(),
             },
@@ -126,10 +133,8 @@ fn see_through<'a>(
     let poller = Poller::new(lifeline)
         .cannot("wait for the job")
         .inspect_err(|_| _ = started.job.destroy())?;
-    let terminal = order
-        .terminal
-        .filter(|_| matches!(group, Group::Terminal { .. }));
-    let finished = EventLoop::new(&plan, started, poller, lifeline, terminal).run(|| order.tidy());
+    let finished = EventLoop::new(&plan, started, poller, lifeline, order.lent_terminal())
+        .run(|| order.tidy());
     limit_waiting(waiting, &finished, settings);
     Ok(Record::finished(&plan, finished))
 }

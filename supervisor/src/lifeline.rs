@@ -76,3 +76,9 @@ impl AsFd for Receiver {
         self.0.as_fd()
     }
 }
+
+impl AsFd for Sender {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

@@ -2,11 +2,11 @@
 //!
 //! SIGTTOU is blocked in both of our processes, so they may set it up from the background.
 
-use crate::sys::process::{foreground_group, group_of};
+use crate::sys::process::group_of;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process_group};
 use rustix::stdio::stdin;
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr, tcsetpgrp};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr, tcsetpgrp};
 
 pub struct Terminal {
     modes: Termios,
@@ -22,12 +22,12 @@ impl Terminal {
         Some(Self {
             modes,
             group: group_of(None),
-            controlling: foreground_group(stdin()).is_ok(),
+            controlling: foreground().is_ok(),
         })
     }
 
     pub fn caller_is_foreground(&self) -> bool {
-        foreground_group(stdin()) == Ok(self.group)
+        foreground() == Ok(self.group)
     }
 
     /// Makes `job` the foreground group, if the caller's is now.
@@ -39,17 +39,14 @@ impl Terminal {
 
     /// Takes the foreground back from a job that has stopped.
     pub fn reclaim(&self, job: Pid) {
-        if let Some(group) = self
-            .group
-            .filter(|_| foreground_group(stdin()) == Ok(Some(job)))
-        {
+        if let Some(group) = self.group.filter(|_| foreground() == Ok(Some(job))) {
             let _ = tcsetpgrp(stdin(), group);
         }
     }
 
     /// Undoes what a job that is gone has done, unless the terminal is someone else's by now.
     pub fn restore(&self) {
-        if let Ok(Some(last)) = foreground_group(stdin())
+        if let Ok(Some(last)) = foreground()
             && test_kill_process_group(last) == Err(Errno::SRCH)
         {
             self.reclaim(last);
@@ -57,5 +54,13 @@ impl Terminal {
         if !self.controlling || self.caller_is_foreground() {
             let _ = tcsetattr(stdin(), OptionalActions::Now, &self.modes);
         }
+    }
+}
+
+/// Fails unless it is our controlling terminal. `None` is a group outside our PID namespace.
+fn foreground() -> Result<Option<Pid>, Errno> {
+    match tcgetpgrp(stdin()) {
+        Err(Errno::OPNOTSUPP) => Ok(None),
+        other => other.map(Some),
     }
 }

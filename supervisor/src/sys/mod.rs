@@ -2,10 +2,12 @@
 
 pub mod clock;
 pub mod fd;
+mod heap;
 pub mod landlock;
 pub mod process;
 pub mod signal;
 pub mod spawn;
+pub mod twin;
 
 use rustix::io::{Errno, Result};
 

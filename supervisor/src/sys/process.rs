@@ -1,7 +1,7 @@
 //! This process, and facts about others.
 
 use super::{Plain, checked};
-use rustix::fd::{AsRawFd, BorrowedFd};
+
 use rustix::io::Result;
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::process::Pid;
@@ -67,12 +67,6 @@ pub fn group_of(pid: Option<Pid>) -> Option<Pid> {
 pub fn session_of(pid: Option<Pid>) -> Option<Pid> {
     // SAFETY: no argument is a pointer.
     visible(unsafe { libc::getsid(Pid::as_raw(pid)) })
-}
-
-/// Fails unless `terminal` is our controlling terminal.
-pub fn foreground_group(terminal: BorrowedFd<'_>) -> Result<Option<Pid>> {
-    // SAFETY: no argument is a pointer.
-    checked(unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) }).map(visible)
 }
 
 /// Whether two processes are one address space, as after a `vfork`.

@@ -1,6 +1,7 @@
 //! Signal masks, dispositions and waits.
 
 use super::{Plain, checked};
+use rustix::fd::{FromRawFd, OwnedFd};
 use rustix::io::Result;
 use rustix::process::Signal;
 use std::ffi::c_int;
@@ -43,11 +44,25 @@ impl SignalSet {
         // SAFETY: a valid set, and no old one is asked for.
         unsafe { libc::sigprocmask(how, &self.0, ptr::null_mut()) };
     }
+}
 
-    /// Takes the next of these signals, which must be blocked. `None` if the wait was interrupted.
-    pub fn wait(&self) -> Option<Signal> {
-        // SAFETY: a valid set, and no details are asked for.
-        Signal::from_named_raw(unsafe { libc::sigwaitinfo(&self.0, ptr::null_mut()) })
+/// Signals that are read, one at a time, instead of being delivered.
+pub struct SignalQueue(OwnedFd);
+
+impl SignalQueue {
+    pub fn new(signals: &SignalSet) -> Result<Self> {
+        signals.block();
+        // SAFETY: a valid set.
+        let fd = checked(unsafe { libc::signalfd(-1, &signals.0, libc::SFD_CLOEXEC) })?;
+        // SAFETY: the fd is new, and nothing else owns it.
+        Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) }))
+    }
+
+    /// Waits for one. `None` if the wait was interrupted.
+    pub fn next(&self) -> Option<Signal> {
+        let mut details = [0; size_of::<libc::signalfd_siginfo>()];
+        rustix::io::read(&self.0, &mut details).ok()?;
+        Signal::from_named_raw(i32::from_ne_bytes(*details.first_chunk()?))
     }
 }
 

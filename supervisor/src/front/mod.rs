@@ -1,24 +1,27 @@
-//! The front: the process that the caller started. It forks the keeper, passes signals on to it,
+//! The front: the process that the caller started. It starts the keeper, passes signals on to it,
 //! and exits with its status. Each of the two cleans up if the other is killed.
+
+mod attend;
 
 use crate::cli::Arguments;
 use crate::contain::Front;
 use crate::error::{Context, Error, error};
 use crate::job::{self, Bystanders, Host};
 use crate::keeper::{self, Order};
-use crate::lifeline::{self, Sender};
+use crate::lifeline;
 use crate::result::{Outlet, Record, Waiting};
 use crate::scratch::Scratch;
 use crate::settings::{Command, Input, Settings};
 use crate::signals::{self, CANCELLING, PASSED};
 use crate::start::launcher;
-use crate::sys::signal::{SignalSet, is_ignored, restore_default};
+use crate::sys::signal::{SignalQueue, SignalSet, restore_default};
 use crate::sys::{self, process::group_of};
 use crate::terminal::Terminal;
+use attend::Attendant;
+use rustix::fd::AsFd;
 use rustix::process::{
-    DumpableBehavior, Pid, Signal, WaitOptions, WaitStatus, getpid, getppid,
-    kill_current_process_group, kill_process, set_dumpable_behavior,
-    set_parent_process_death_signal, wait,
+    DumpableBehavior, Pid, Signal, getpid, getppid, set_dumpable_behavior,
+    set_parent_process_death_signal,
 };
 
 /// Runs one job, and returns the exit status.
@@ -86,14 +89,21 @@ fn supervise(
     let (adopts_orphans, bystanders) = (Host::adopt_orphans(), Bystanders::list());
     let (sender, receiver) = lifeline::new()?;
 
-    let Some(keeper) = sys::process::fork().cannot("fork")? else {
-        drop(sender);
-        sys::process::exit(keeper::run(&order, &receiver));
+    let lent = order.lent_terminal();
+    let signals = SignalQueue::new(&SignalSet::of(awaited().chain(lent.map(|_| Signal::TSTP))))
+        .cannot("wait for signals")?;
+    let mut attendant = Attendant {
+        signals,
+        lifeline: &sender,
+        caller,
+        terminal: lent,
     };
-    let lent = order
-        .terminal
-        .filter(|terminal| terminal.controlling && !settings.same_group && front.group.is_some());
-    let end = attend(keeper, &sender, caller, lent);
+
+    let keep = || keeper::run(&order, &receiver);
+    #[allow(unsafe_code)]
+    // SAFETY: `attend` is written to this contract.
+    let end = unsafe { sys::twin::run(&keep, sender.as_fd(), |keeper| attendant.attend(keeper)) }
+        .cannot("fork")?;
     let Some(signal) = end.terminating_signal() else {
         sys::process::exit(end.exit_status().unwrap_or_default() as u8);
     };
@@ -121,60 +131,6 @@ fn follow(caller: Option<Pid>) -> Result<Pid, Error> {
             "--die-with-parent can't see the calling process, which is outside this PID namespace"
         )
     })
-}
-
-/// Passes signals on until the keeper ends.
-fn attend(
-    keeper: Pid,
-    lifeline: &Sender,
-    mut caller: Option<Pid>,
-    terminal: Option<&Terminal>,
-) -> WaitStatus {
-    let signals = SignalSet::of(awaited().chain(terminal.map(|_| Signal::TSTP)));
-    terminal.inspect(|_| signals.block());
-    loop {
-        if caller
-            .take_if(|caller| getppid() != Some(*caller))
-            .is_some()
-        {
-            lifeline.caller_gone();
-        }
-        match (signals.wait(), terminal) {
-            (Some(Signal::CHILD), _) => {
-                if let Some(end) = reap(keeper) {
-                    return end;
-                }
-            }
-            (Some(Signal::TSTP), Some(terminal)) => suspend(terminal, lifeline),
-            (None, _) | (Some(Signal::CONT), None) => {}
-            // A blocked signal is queued even if the caller ignored it, as `nohup` does.
-            (Some(signal), _) if is_ignored(signal) => {}
-            (Some(signal), _) => lifeline.signal(signal),
-        }
-    }
-}
-
-/// Reaps every child, as PID 1 must, and returns the keeper's end if it is among them.
-fn reap(keeper: Pid) -> Option<WaitStatus> {
-    loop {
-        match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED).ok()?? {
-            (pid, _) if pid != keeper => {}
-            (_, status) if status.stopped() => _ = kill_process(keeper, Signal::CONT),
-            (_, status) => return Some(status),
-        }
-    }
-}
-
-/// Stops our group, as the terminal would have if the job had not been its foreground.
-fn suspend(terminal: &Terminal, lifeline: &Sender) {
-    let stop = SignalSet::of([Signal::TSTP]);
-    let _ = kill_current_process_group(Signal::TSTP);
-    stop.unblock();
-    stop.block();
-    // With no shell to stop for, the kernel drops the signal, and no SIGCONT will come.
-    if terminal.caller_is_foreground() {
-        lifeline.signal(Signal::CONT);
-    }
 }
 
 /// With no job left, a signal may as well end a wait for the reader in the usual way.
