@@ -10,11 +10,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PAGE = 4096 };
+enum { MIB = 1 << 20, PAGE = 4096 };
 
 static void note_cpu(volatile int64_t *counter) {
     struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    /* Under RLIMIT_CPU, the clock of a whole process moves only at ticks. */
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     *counter = now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
@@ -33,8 +34,12 @@ int main(int argc, char **argv) {
     int64_t count = atol(argv[3]);
 
     if (!strcmp(argv[2], "alloc")) {
-        volatile char *block = malloc(count << 20);
-        for (; *counters < count << 20; *counters += PAGE) block[*counters] = 1;
+        while (count--) {
+            volatile char *block = malloc(MIB);
+            if (!block) return 99;
+            for (int at = 0; at < MIB; at += PAGE) block[at] = 1;
+            *counters += MIB;
+        }
         return 0;
     }
     for (int child = 1; child <= count; child++) {

@@ -1,17 +1,41 @@
 //! The benchmark. It exits 1 if a figure misses what it must reach.
 
+mod budgets;
+mod deadline;
+mod ending;
+mod footprint;
+mod machine;
+mod output;
+mod policy;
 mod rounds;
 mod session;
 mod startup;
 mod target;
+mod watching;
 
-use curfew_bench::{mode::Mode, page::Page, table::Table};
+use curfew_bench::{family, mode::Mode, page::Page, table::Table};
 use session::Session;
 use std::process::ExitCode;
 
 type Part = fn(&mut Session) -> Table;
 
-const PARTS: &[(&str, Part)] = &[("startup", startup::time), ("counts", startup::counts)];
+const PARTS: &[(&str, Part)] = &[
+    ("machine", machine::describe),
+    ("size", startup::size),
+    ("startup", startup::time),
+    ("counts", startup::counts),
+    ("deadline", deadline::lateness),
+    ("relay", output::relay),
+    ("relay-memory", output::relay_memory),
+    ("capture", output::capture),
+    ("ending", ending::growth),
+    ("sigkill", ending::after_sigkill),
+    ("cpu", budgets::cpu),
+    ("memory", budgets::memory),
+    ("watching", watching::cost),
+    ("check", policy::batch),
+    ("parser", policy::parser),
+];
 
 fn main() -> ExitCode {
     let (mode, chosen) = Mode::from_arguments();
@@ -24,6 +48,7 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
 
+    family::adopt_orphans();
     let path = "docs/performance.md";
     let (page, mut session) = (Page { path, mode }, Session::new(mode));
     for (name, part) in PARTS {

@@ -18,7 +18,13 @@ pub fn medians<T, const N: usize>(
     samples.map(|mut samples| median(&mut samples[1..]))
 }
 
-pub fn median(samples: &mut [f64]) -> f64 {
+fn median(samples: &mut [f64]) -> f64 {
     samples.sort_by(f64::total_cmp);
     (samples[(samples.len() - 1) / 2] + samples[samples.len() / 2]) / 2.0
+}
+
+/// The median and the largest.
+pub fn spread(samples: impl Iterator<Item = f64>) -> [f64; 2] {
+    let mut samples: Vec<_> = samples.collect();
+    [median(&mut samples), samples[samples.len() - 1]]
 }

@@ -2,7 +2,8 @@
 
 use crate::target::{Target, Unit};
 use curfew_bench::mode::Mode;
-use curfew_tests::Desk;
+use curfew_bench::peers::ours;
+use curfew_tests::{Desk, Running};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -39,6 +40,12 @@ impl Session {
         let seconds = start.elapsed().as_secs_f64();
         assert_eq!(ended.code(), Some(status), "{line}");
         seconds
+    }
+
+    /// Starts the supervisor, with its stdout piped to us.
+    pub fn supervise(&self, arguments: &str) -> Running {
+        let mut command = self.command(&format!("{} {arguments}", ours("supervisor")));
+        Running::start(command.stdout(Stdio::piped()))
     }
 
     /// Notes a figure that must be at most `must`.

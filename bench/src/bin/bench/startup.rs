@@ -1,8 +1,10 @@
-//! What each tool adds to `/bin/true`.
+//! What each tool adds to `/bin/true`, and its size.
 
+use crate::footprint::{page_faults, syscalls};
 use crate::rounds::medians;
 use crate::session::Session;
-use crate::target::Unit::{Count, Millis, Ratio};
+use crate::target::Unit::{Count, Kibs, Millis, Ratio};
+use crate::target::{KIB, MIB};
 use curfew_bench::peers::{bwrap, installed, ours};
 use curfew_bench::table::Table;
 use std::fs;
@@ -81,22 +83,19 @@ pub fn counts(session: &mut Session) -> Table {
     table
 }
 
-fn syscalls(session: &Session, line: &str) -> f64 {
-    let strace = installed("strace");
-    session.time(&format!("{strace} -f -c -U calls,name -o calls {line}"), 0);
-    let summary = String::from_utf8(session.desk.read("calls")).unwrap();
-    let total = summary.lines().find_map(|line| line.strip_suffix("total"));
-    total.unwrap().trim().parse().unwrap()
-}
-
-/// The minor faults of every process that the command runs and waits for.
-pub fn page_faults(session: &Session, line: &str) -> f64 {
-    let of_children = || -> f64 {
-        let stat = fs::read_to_string("/proc/self/stat").unwrap();
-        let fields = stat.rsplit_once(") ").unwrap().1;
-        fields.split(' ').nth(8).unwrap().parse().unwrap()
-    };
-    let before = of_children();
-    session.time(line, 0);
-    of_children() - before
+pub fn size(session: &mut Session) -> Table {
+    let mut table = Table::new(&["static binary", "size"]);
+    let size = |path: String| fs::metadata(path).unwrap().len() as f64;
+    for (name, must, aim) in [
+        ("launcher", 64.0 * KIB, 16.0 * KIB),
+        ("supervisor", 3.5 * MIB, 2.0 * MIB),
+    ] {
+        let size = size(ours(name));
+        session
+            .target(&format!("size of the {name}"), Kibs, size, must)
+            .aim = Some(aim);
+        table.row(format!("`{name}`"), [Kibs.show(size)]);
+    }
+    table.row("`tini-static`", [Kibs.show(size(installed("tini-static")))]);
+    table
 }

@@ -2,7 +2,7 @@
 
 use crate::case::{Case, Report};
 use crate::run::Seen;
-use crate::work::{ERROR, Ending, OUTPUT, WALL, Work};
+use crate::work::{self, ERROR, Ending, OUTPUT, WALL, Work};
 use serde_json::Value;
 use std::sync::LazyLock;
 
@@ -53,7 +53,7 @@ pub fn check(case: &Case, seen: &Seen, ending: Ending) {
         let flagged = result.map(|result| result[format!("{name}_truncated")] == true);
         // The least that the job must have written, given how it ended.
         let least = match ending {
-            Ending { name: "exited", .. } => planned,
+            _ if ending == work::ending("exited", work.code) => planned,
             OUTPUT if index == 0 || work.writes[0] <= Some(work.cap) => planned.min(work.cap + 1),
             _ => 0,
         };

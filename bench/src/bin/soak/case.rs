@@ -121,7 +121,9 @@ impl Case {
         let litter = r#"sh -c 'echo >"$TMPDIR/litter"; exec "$@"' sh"#;
         let words = [
             (&*setup, true),
-            ("supervisor -q --grace 20ms --cancel-grace 30ms", true),
+            ("supervisor -q --grace 20ms", true),
+            // It is also all the time that a cancel leaves for reading the result, and a flood's is long.
+            ("--cancel-grace 30ms", work.kind != "flood"),
             (&cap, true),
             (&work.flags, true),
             (&wall.unwrap_or_default(), true),

@@ -62,11 +62,15 @@ fn allowed(case: &Case) -> Vec<Ending> {
         None => {}
         Some((_, Victim::Keeper)) => endings.push(ERROR),
         Some((Signal::KILL, _)) => endings.push(ending("killed", -9)),
-        Some(_) => {
+        Some((_, victim)) => {
             // The fixture exits 99 if the signal reaches a child that it waits for first.
             let statuses = [128 + 15, 128 + 9, case.work.code, 99];
             endings.extend(statuses.map(|status| ending("cancelled", status)));
             endings.push(ending("killed before it began", -15));
+            // In the caller's group, the job may end of the signal before the keeper hears of it.
+            if case.same_group && victim == Victim::Group {
+                endings.extend([ending("signaled", 128 + 15), ending("exited", 99)]);
+            }
         }
     }
     endings

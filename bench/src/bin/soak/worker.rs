@@ -51,7 +51,7 @@ pub fn serve() {
     family::adopt_orphans();
     std::panic::set_hook(Box::new(|panic| {
         family::kill_all();
-        println!("{}", panic.to_string().replace('\n', " "));
+        println!("{:.600}", panic.to_string().replace(char::is_control, " "));
         std::process::exit(1);
     }));
     for line in stdin().lines() {

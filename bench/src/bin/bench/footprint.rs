@@ -1,0 +1,51 @@
+//! What the kernel counts for a process.
+
+use crate::session::Session;
+use crate::target::KIB;
+use curfew_bench::{family, peers::installed};
+use curfew_tests::Running;
+use rustix::process::Pid;
+use std::fs;
+
+/// The front and the keeper of a supervisor whose job has begun.
+pub fn both(supervisor: &Running) -> [Pid; 2] {
+    [supervisor.pid(), family::children(supervisor.pid())[0]]
+}
+
+/// Bytes, from a line of its `status`. `None` once it has exited.
+pub fn memory(pid: Pid, key: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(
+        line.trim_matches(|letter: char| !letter.is_ascii_digit())
+            .parse::<f64>()
+            .unwrap()
+            * KIB,
+    )
+}
+
+pub fn cpu_seconds(pid: Pid) -> f64 {
+    let line = fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap();
+    line.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
+}
+
+/// Those of every process that the command runs.
+pub fn syscalls(session: &Session, line: &str) -> f64 {
+    let strace = installed("strace");
+    session.time(&format!("{strace} -f -c -U calls,name -o calls {line}"), 0);
+    let summary = String::from_utf8(session.desk.read("calls")).unwrap();
+    let total = summary.lines().find_map(|line| line.strip_suffix("total"));
+    total.unwrap().trim().parse().unwrap()
+}
+
+/// The minor faults of every process that the command runs and waits for.
+pub fn page_faults(session: &Session, line: &str) -> f64 {
+    let of_children = || -> f64 {
+        let stat = fs::read_to_string("/proc/self/stat").unwrap();
+        let fields = stat.rsplit_once(") ").unwrap().1;
+        fields.split(' ').nth(8).unwrap().parse().unwrap()
+    };
+    let before = of_children();
+    session.time(line, 0);
+    of_children() - before
+}

@@ -1,0 +1,49 @@
+//! One job under one tool, as an unprivileged user. Whatever is left of it is killed afterwards.
+
+use crate::tools::Tool;
+use curfew_bench::family;
+use curfew_tests::{Desk, Running, read_all};
+use std::process::Stdio;
+use std::time::Duration;
+
+/// How long a tool gets to act on a deadline, or to clean up.
+pub const MOMENT: Duration = Duration::from_secs(1);
+
+pub struct Trial<'a> {
+    tool: &'a Tool,
+    pub desk: Desk,
+    pub wall: Duration,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(tool: &'a Tool) -> Self {
+        let (desk, wall) = (Desk::unprivileged(), Duration::from_secs(30));
+        Self { tool, desk, wall }
+    }
+
+    /// Returns once the job has begun, so that a tool that fails to start never passes for strict.
+    pub fn start(&self, job: &str) -> Running {
+        let tool = self.tool.parts.join(" ");
+        let tool = tool.replace("$WALL", &self.wall.as_secs_f64().to_string());
+        let tool = tool.replace("$PWD", &self.desk.path("").display().to_string());
+        let announce = r#"sh -c 'echo begun; exec "$@"' sh"#;
+        // In a user namespace, RLIMIT_NPROC does not count the uid's other work.
+        let line = format!("unshare --map-current-user {tool} {announce} {job}");
+        let mut running = Running::start(self.desk.command(&line).stderr(Stdio::null()));
+        assert_eq!(running.line(), "begun", "{line}");
+        running
+    }
+
+    /// Runs a job that ends by itself, and returns the status and its stdout.
+    pub fn run(&self, job: &str) -> (i32, Vec<u8>) {
+        let mut running = self.start(job);
+        let stdout = read_all(running.0.stdout.take().unwrap());
+        (running.status(), stdout)
+    }
+}
+
+impl Drop for Trial<'_> {
+    fn drop(&mut self) {
+        family::kill_all();
+    }
+}
