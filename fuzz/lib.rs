@@ -20,3 +20,13 @@ pub fn check(command: Command<'_>) {
         assert!(!line.contains('\n'), "{line}");
     }
 }
+
+/// Collects what the launcher writes.
+#[derive(Default)]
+pub struct Text(pub Vec<u8>);
+
+impl curfew_launcher::text::Write for Text {
+    fn put(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes);
+    }
+}
