@@ -4,6 +4,7 @@ mod commands;
 mod scripts;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::replace;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -110,18 +111,22 @@ impl<'a> Checker<'a> {
 
     fn shell(&mut self, text: &Text, origin: &Origin, directory: &mut Directory) {
         let mut outer = Vec::new();
+        let mut list_start = directory.clone();
         for batch in Scanner::new(text) {
             for step in &batch {
                 match step {
                     Step::Run(simple) => {
-                        let place = directory.current.clone();
+                        let before = directory.clone();
                         self.command(
                             &simple.words,
                             &|| printer::input(simple, &batch),
                             origin,
                             directory,
                         );
-                        self.note_drafts(simple, &batch, origin, &place);
+                        self.note_drafts(simple, &batch, origin, &before.current);
+                        if simple.piped {
+                            *directory = before;
+                        }
                     }
                     Step::Background { operator, line } => {
                         self.report.find(
@@ -130,13 +135,24 @@ impl<'a> Checker<'a> {
                             origin,
                             Some(*line),
                         );
+                        if *operator == "&" {
+                            *directory = list_start.clone();
+                        }
                     }
-                    Step::Enter => outer.push(directory.clone()),
-                    Step::Leave(scope) => match (scope, outer.pop()) {
-                        (Scope::Apart, Some(before)) => *directory = before,
-                        (Scope::Conditional, Some(before)) => directory.merge(&before),
-                        _ => {}
-                    },
+                    Step::Separator => list_start = directory.clone(),
+                    Step::Enter => outer.push((
+                        directory.clone(),
+                        replace(&mut list_start, directory.clone()),
+                    )),
+                    Step::Leave(scope) => {
+                        let before;
+                        (before, list_start) = outer.pop().unwrap_or_default();
+                        match scope {
+                            Scope::Apart => *directory = before,
+                            Scope::Conditional => directory.merge(&before),
+                            Scope::Inline => {}
+                        }
+                    }
                     Step::Unreadable { reason, line } => self.report.skip(reason, origin, *line),
                 }
             }

@@ -114,7 +114,8 @@ pub static WRAPPERS: &[Wrapper] = &[
     // Once for each input, or again and again.
     Wrapper { rest: Rest::Fed, ..row("xargs", "-a -d -n -s -E -I -J -L -P --arg-file --delimiter --max-args --max-chars --max-procs --process-slot-var") },
     Wrapper { inert: "--dry-run", rest: Rest::ShellText, ..row("parallel", "-a -d -j -n -s -C -E -I -L -N -P -S --arg-file --colsep --delay --delimiter --halt --joblog --jobs --max-args --max-procs --results --retries --timeout") },
-    Wrapper { rest: Rest::ShellText, ..row("watch", "-n -q --interval --equexit") },
+    Wrapper { inert: "-x --exec", rest: Rest::ShellText, ..row("watch", "-n -q --interval --equexit") },
+    row("watch", "-n -q --interval --equexit"),
     Wrapper { rest: Rest::Fed, ..row("entr", "") },
 
     // Project runners.

@@ -107,7 +107,10 @@ impl<'a> Call<'a> {
             .map_or(has_unnamed, |shell| truth(shell) != Some(false));
         Some(match self.values.words(command) {
             // The shell gets only the first element as its text.
-            Some(mut words) if uses_shell && words.first()?.iter().any(u8::is_ascii_whitespace) => {
+            Some(mut words)
+                if uses_shell
+                    && (words.len() == 1 || words.first()?.iter().any(u8::is_ascii_whitespace)) =>
+            {
                 shell(words.swap_remove(0))
             }
             Some(words) => words,

@@ -109,7 +109,9 @@ impl<'a> Cursor<'a> {
         while let Some(&byte) = rest.get(at) {
             at += 1;
             match (quote, byte) {
-                (Some(b'"') | None, b'\\') => at += 1,
+                (Some(b'"' | b'$') | None, b'\\') => at += 1,
+                (Some(b'$'), _) => quote = quote.filter(|_| byte != b'\''),
+                (None, b'\'') if rest[..at].ends_with(b"$'") => quote = Some(b'$'),
                 (Some(opened), _) if byte == opened => quote = None,
                 (Some(_), _) => {}
                 (None, b'\'' | b'"') => quote = Some(byte),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::mem;
 
 use super::cursor::Cursor;
-use super::step::{Scope, Step};
+use super::step::{Scope, Simple, Step};
 use crate::caps::{self, Cap};
 use crate::text::Text;
 
@@ -82,6 +82,13 @@ impl<'a> Scanner<'a> {
     pub(super) fn emit(&mut self, step: Step) {
         self.shared.steps.push(step);
         self.hold();
+    }
+
+    pub(super) fn command_at(&mut self, index: usize) -> Option<&mut Simple> {
+        match self.shared.steps.get_mut(index)? {
+            Step::Run(command) => Some(command),
+            _ => None,
+        }
     }
 
     pub(super) fn hold(&mut self) {

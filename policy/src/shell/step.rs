@@ -10,6 +10,8 @@ pub enum Step {
         operator: &'static str,
         line: u32,
     },
+    /// A `;` or newline, which ends what a later `&` would put in the background.
+    Separator,
     /// Starts a part that the matching [`Step::Leave`] ends.
     Enter,
     Leave(Scope),
@@ -37,6 +39,8 @@ pub struct Simple {
     pub words: Vec<Text>,
     pub input: Input,
     pub output: Option<Output>,
+    /// Whether it is a stage of a pipeline, and so runs in a subshell.
+    pub piped: bool,
 }
 
 #[derive(Debug, Default)]

@@ -31,7 +31,8 @@ fn assert_capped(verdict: &Verdict, what: &str) {
     );
 }
 
-const SHELL_NESTS: [(&str, &str); 10] = [
+const SHELL_NESTS: [(&str, &str); 11] = [
+    ("(", ")"),
     ("( ", " )"),
     ("{ ", "; }"),
     ("if a; then ", "; fi"),

@@ -10,6 +10,7 @@ fn data_is_never_code() {
         "a &>>log; a >&2; a 2>&-; a {fd}>&1; a <>f; a >|f",
         "((x &= 1)); ((a && b)); for ((i = 0; i & 4; i++)); do :; done",
         "echo $(( (1 & 2) << 3 )) $[1 & 2]",
+        "((kill - 1 & a / 2)); echo $((1 & $(a $'\\''))) $((1 & $(a \"$(b \"it's\")\")))",
         "[[ a && kill || (b < c) ]]",
         "[[ $x =~ ^(#|kill|a&b)$ ]]",
         "[[ a &&\n kill ]]",
@@ -37,6 +38,7 @@ fn data_is_never_code() {
         "bash -n -c 'kill 1'; bash -c 'echo $0' 'kill 1'; bash -c ls <<< 'kill 1'",
         "python3 -m json.tool <<< 'import os; os.kill(1, 9)'; python3-config -c 'os.kill(1, 9)'",
         "alias k='kill 1'; trap - EXIT; trap '' INT; trap -p kill INT; uv add kill; conda install kill",
+        "watch -x echo 'a & b'",
         "$x kill; ${x}kill; kill$x; killer; skill 1",
     ];
     let project = Project::new();
@@ -68,6 +70,7 @@ fn code_is_found_wherever_it_runs() {
         "f () ( kill 1 )",
         "function f { kill 1; }",
         "((kill 1) )",
+        "(((kill -9 $pid)))",
         "((a); (kill 1))",
         "echo $((kill 1) )",
         "echo $(( $(kill 1) + 1 ))",

@@ -4,13 +4,13 @@ use crate::caps;
 use crate::shell::cursor::name_length;
 use crate::shell::scanner::{Block, Kind, Scanner};
 use crate::shell::step::{Scope, Step};
-use crate::text::listed;
+use crate::text::{listed, run_length};
 
 impl Scanner<'_> {
     /// Scans the parenthesis or reserved word that comes next, if one does.
     pub(super) fn compound(&mut self) -> bool {
         let line = self.cursor.line();
-        if self.arithmetic() {
+        if self.arithmetic(false) {
             return true;
         }
         if self.cursor.eat("(") {
@@ -87,16 +87,26 @@ impl Scanner<'_> {
     }
 
     /// Scans `(( … ))`, if that comes next and is not two subshells.
-    pub(super) fn arithmetic(&mut self) -> bool {
+    pub(super) fn arithmetic(&mut self, after_dollar: bool) -> bool {
         if !self.cursor.sees("((") {
             return false;
         }
         let rest = self.cursor.rest();
-        let inner_end = self.cursor.past_match(1, b')').unwrap_or(rest.len());
-        if !self.reread(inner_end) {
+        let inner_end = self.cursor.past_match(1, b')');
+        let opened = run_length(rest, |b| b == b'(');
+        if !self.within(caps::SHELL_BLOCKS, opened) || !self.reread(inner_end.unwrap_or(rest.len()))
+        {
             return true;
         }
-        let is_arithmetic = rest.get(inner_end) == Some(&b')');
+        let is_arithmetic = match inner_end {
+            // To dash, `((kill 1))` is two subshells.
+            Some(end) => {
+                rest.get(end) == Some(&b')')
+                    && (after_dollar || !starts_as_command(&rest[opened..end]))
+            }
+            // Nested quotes can hide the end from a glance.
+            None => after_dollar,
+        };
         if is_arithmetic {
             self.cursor.advance(1);
             self.bracketed(b'(', b')');
@@ -106,7 +116,7 @@ impl Scanner<'_> {
 
     fn loop_head(&mut self) {
         self.cursor.skip_blanks();
-        if self.arithmetic() {
+        if self.arithmetic(false) {
             return;
         }
         self.word();
@@ -232,4 +242,12 @@ impl Scanner<'_> {
             self.cursor.skip_space();
         }
     }
+}
+
+/// Whether two operands stand side by side at the start, as they never do in arithmetic.
+fn starts_as_command(code: &[u8]) -> bool {
+    let plain = run_length(code, |b| b.is_ascii_alphanumeric() || b"_-/ ".contains(&b));
+    code[..code.len().min(plain + 1)].windows(3).any(|bytes| {
+        matches!(bytes, [last, b' ', first] if last.is_ascii_alphanumeric() && (first.is_ascii_alphanumeric() || b"$\"".contains(first)))
+    })
 }

@@ -17,7 +17,7 @@ impl Scanner<'_> {
             [b'`', ..] => self.backquotes(quoting),
             [_, b'(', ..] => {
                 self.cursor.advance(1);
-                if !self.arithmetic() {
+                if !self.arithmetic(true) {
                     self.cursor.advance(1);
                     self.substitution(b')');
                     if quoting != Quoting::Bare
@@ -117,16 +117,20 @@ impl Scanner<'_> {
 
 /// The body in `$(cat <<EOF … )`, the usual way to pass several lines as one argument.
 fn catted_heredoc(steps: &[Step]) -> Option<&Text> {
-    match steps {
-        [
-            Step::Enter,
+    let mut inside = steps
+        .iter()
+        .skip(1)
+        .filter(|step| !matches!(step, Step::Separator));
+    match (inside.next()?, inside.next()?) {
+        (
             Step::Run(Simple {
                 words,
                 input: Input::Text(body),
                 output: None,
+                ..
             }),
             Step::Leave(_),
-        ] => matches!(&words[..], [program] if program.is("cat")).then_some(body),
+        ) => matches!(&words[..], [program] if program.is("cat")).then_some(body),
         _ => None,
     }
 }

@@ -43,13 +43,20 @@ impl Scanner<'_> {
                 return self.cursor.advance(1);
             }
             match byte {
-                b'\n' => self.newline(),
+                b'\n' => {
+                    self.emit(Step::Separator);
+                    self.newline();
+                }
                 b';' => self.semicolon(),
-                b'|' | b'&' if self.cursor.eat("||") || self.cursor.eat("&&") => {}
+                b'|' | b'&' if self.cursor.eat("||") || self.cursor.eat("&&") => self.skip_lines(),
                 b'|' => {
                     self.cursor
                         .advance(if self.cursor.sees("|&") { 2 } else { 1 });
+                    if let Some(feeder) = previous.and_then(|index| self.command_at(index)) {
+                        feeder.piped = true;
+                    }
                     input = Input::Pipe(previous);
+                    self.skip_lines();
                 }
                 b'&' if !self.cursor.sees("&>") => {
                     self.emit(Step::Background {
@@ -78,6 +85,7 @@ impl Scanner<'_> {
                 self.case_patterns();
             }
         } else {
+            self.emit(Step::Separator);
             self.cursor.advance(1);
         }
     }
@@ -89,6 +97,7 @@ impl Scanner<'_> {
         self.emit(Step::Run(Simple::default()));
         self.defining = false;
         let mut command = Simple {
+            piped: matches!(input, Input::Pipe(_)),
             input,
             ..Simple::default()
         };

@@ -5,7 +5,7 @@ use std::mem;
 use super::word::Quoting;
 use crate::shell::cursor::{is_delimiter, name_length};
 use crate::shell::scanner::{Heredoc, Scanner};
-use crate::shell::step::{Input, Output, Simple, Step};
+use crate::shell::step::{Input, Output, Simple};
 use crate::text::{Text, run_length};
 
 /// Each comes before its own prefixes.
@@ -104,10 +104,7 @@ impl Scanner<'_> {
                 let raw = mem::replace(&mut body, expanded);
                 self.descend_into(&raw, |inner| inner.quoted(Quoting::Heredoc, &mut body));
             }
-            if let Some(Step::Run(command)) = heredoc
-                .reader
-                .and_then(|index| self.shared.steps.get_mut(index))
-            {
+            if let Some(command) = heredoc.reader.and_then(|index| self.command_at(index)) {
                 command.input = Input::Text(body);
             }
         }
