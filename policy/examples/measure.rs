@@ -32,7 +32,8 @@ const ONE_LINERS: [&str; 4] = [
     "python3 -c 'import os; print(os.getcwd())'",
 ];
 
-fn median_time(text: &str, runs: usize) -> Duration {
+/// The time of each run, fastest first.
+fn times(text: &str, runs: usize) -> Vec<Duration> {
     let cwd = env::current_dir().expect("a working directory");
     let policy = Policy {
         mode: Mode::Enforce,
@@ -50,7 +51,7 @@ fn median_time(text: &str, runs: usize) -> Duration {
     };
     let mut times: Vec<_> = (0..runs).map(time).collect();
     times.sort();
-    times[runs / 2]
+    times
 }
 
 fn status_kib(field: &str) -> usize {
@@ -66,14 +67,14 @@ fn status_kib(field: &str) -> usize {
 fn measure_shape(shape: usize, size: usize) {
     let (name, before, unit, after) = SHAPES[shape];
     // Pages of the program itself are not the check's memory.
-    median_time(&[before, unit, after].concat(), 1);
+    times(&[before, unit, after].concat(), 1);
     let base = status_kib("VmRSS:");
     let text = [before, &unit.repeat(size / unit.len()), after].concat();
-    median_time(&text, 1);
+    times(&text, 1);
     let memory = status_kib("VmHWM:").saturating_sub(base);
     println!(
         "{name:20} {size:>8} bytes {:>10.2?} {memory:>7} KiB",
-        median_time(&text, 15)
+        times(&text, 15)[0]
     );
 }
 
@@ -85,7 +86,7 @@ fn main() {
         return measure_shape(shape, size);
     }
     for text in ONE_LINERS {
-        println!("{:>8.1?}  {text}", median_time(text, 10_001));
+        println!("{:>8.1?}  {text}", times(text, 10_001)[5000]);
     }
     for shape in 0..SHAPES.len() {
         for size in SIZES {
