@@ -1,5 +1,6 @@
 //! The harness of the black-box tests. They run the binaries in `dist/`, on real processes.
 
+mod bundle;
 mod desk;
 mod needs;
 mod result;
@@ -7,6 +8,7 @@ mod running;
 pub mod schema;
 mod stage;
 
+pub use bundle::Bundle;
 pub use desk::{Desk, NOBODY};
 pub use needs::{has_program, is_root, needs, needs_landlock, needs_programs, needs_root};
 pub use result::{assert_has, parse_answer, parse_result};
