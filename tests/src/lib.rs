@@ -3,6 +3,7 @@
 mod bundle;
 mod desk;
 mod needs;
+mod page;
 mod result;
 mod running;
 pub mod schema;
@@ -10,7 +11,10 @@ mod stage;
 
 pub use bundle::Bundle;
 pub use desk::{Desk, NOBODY};
-pub use needs::{has_program, is_root, needs, needs_landlock, needs_programs, needs_root};
+pub use needs::{
+    has_program, is_root, needs, needs_landlock, needs_programs, needs_root, needs_slow,
+};
+pub use page::{code_under, page};
 pub use result::{assert_has, parse_answer, parse_result};
 pub use running::{Finished, PATIENCE, Running, read_all, wait_until};
 pub use stage::{repository, staged};

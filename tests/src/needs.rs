@@ -43,3 +43,11 @@ pub fn needs_landlock(abi: i32) -> bool {
         .code();
     needs(&format!("Landlock ABI {abi}"), found >= Some(abi))
 }
+
+/// For a test that downloads, or builds the pair anew.
+pub fn needs_slow() -> bool {
+    needs(
+        "CURFEW_SLOW_TESTS=1",
+        env::var_os("CURFEW_SLOW_TESTS").is_some(),
+    )
+}

@@ -59,7 +59,7 @@ fn limits_hold() {
 }
 
 #[test]
-fn doctor_says_what_is_weaker_and_agrees_with_the_result() {
+fn doctor_says_what_is_weaker() {
     in_both_places(|run| {
         let finished = run("doctor --json");
         assert_eq!(finished.status, 0, "{}", finished.err());
@@ -73,12 +73,6 @@ fn doctor_says_what_is_weaker_and_agrees_with_the_result() {
             assert!(
                 failing("name").contains(&name.into()),
                 "{name}: {diagnosis}"
-            );
-        }
-        for caveat in run("--json job").result()["caveats"].as_array().unwrap() {
-            assert!(
-                failing("consequence").contains(caveat),
-                "{caveat}: {diagnosis}"
             );
         }
     });

@@ -1,0 +1,249 @@
+//! Each way to install, outside the checkout, by the commands in `docs/install.md`.
+
+use curfew_tests::{Desk, assert_has, code_under, needs, needs_programs, needs_slow, repository};
+use rustix::process::Signal;
+use serde_json::json;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+/// Runs a long script with the caller's tools, and returns its stdout.
+#[track_caller]
+fn build(folder: &Path, script: &str) -> String {
+    let mut command = Command::new("nice");
+    command.args(["sh", "-ec", script]).current_dir(folder);
+    let home = env::home_dir().unwrap();
+    for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+        // The scripts change HOME.
+        command.env(
+            name,
+            env::var_os(name).map_or(home.join(default), PathBuf::from),
+        );
+    }
+    let output = command
+        .env_remove("CARGO_TARGET_DIR")
+        .env_remove("LD_LIBRARY_PATH")
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{script}\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn quoted(path: &Path) -> String {
+    shell_words::quote(path.to_str().unwrap()).into()
+}
+
+/// A desk whose `source` is a repository of the working tree as it stands.
+fn desk_with_source() -> Desk {
+    let desk = Desk::new();
+    let source = quoted(&desk.path("source"));
+    let script = format!(
+        "mkdir {source}
+        git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C {source}
+        cd {source}; git init -q; git add -A
+        git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm Source"
+    );
+    build(repository(), &script);
+    desk
+}
+
+/// Runs a job by the supervisor in `bin`, directly and through a symlink.
+#[track_caller]
+fn assert_installed(desk: &Desk, bin: &str) {
+    std::os::unix::fs::symlink(format!("{bin}/supervisor"), desk.path("link")).unwrap();
+    for supervisor in [&format!("{bin}/supervisor"), "./link"] {
+        let result = desk
+            .run(&format!(
+                "env {supervisor} --json --open-files 33 -c 'ulimit -n'"
+            ))
+            .result();
+        assert_has(&result, json!({"exit_status": 0, "stdout": "33\n"}));
+    }
+    fs::remove_file(desk.path(&format!("{bin}/launcher"))).unwrap();
+    let missing = format!("{bin}/launcher");
+    desk.run("env ./link true")
+        .assert_says("supervisor", 125, &[&missing, "--launcher"]);
+}
+
+#[test]
+fn building_from_source_gives_a_working_pair() {
+    if needs_slow() {
+        let desk = Desk::new();
+        let script = code_under("install.md", "From source");
+        build(
+            repository(),
+            &format!("HOME={}\n{script}", quoted(&desk.path(""))),
+        );
+        assert_installed(&desk, ".local/bin");
+    }
+}
+
+#[test]
+fn cargo_install_gives_a_working_pair() {
+    if needs_slow() {
+        let desk = desk_with_source();
+        let script = code_under("install.md", "With cargo");
+        build(
+            &desk.path("source"),
+            &format!("export CARGO_INSTALL_ROOT=../cargo\n{script}"),
+        );
+        fs::remove_dir_all(desk.path("source")).unwrap();
+        assert_installed(&desk, "cargo/bin");
+    }
+}
+
+/// Holds two releases of one commit, `first` and `second`, made in different surroundings.
+static RELEASES: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (desk, out) = (
+        desk_with_source(),
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("releases"),
+    );
+    let _ = fs::remove_dir_all(&out);
+    let (release, to) = (code_under("install.md", "Making a release"), quoted(&out));
+    let script = format!(
+        r#"PATH=$CURFEW_RELEASE_RUST/bin:$PATH; mkdir -p {to}
+        (cd source; {release} mv dist/release {to}/first)
+        umask 077; ln -s "$CARGO_HOME" cargo; export CARGO_HOME="$PWD/cargo" TZ=XYZ-13
+        git clone -q source 'some other/folder'
+        'some other/folder/scripts/release' {to}/second"#
+    );
+    build(&desk.path(""), &script);
+    out
+});
+
+fn releases() -> Option<&'static Path> {
+    let rust = env::var_os("CURFEW_RELEASE_RUST");
+    let ready = needs("CURFEW_RELEASE_RUST", rust.is_some())
+        && needs_programs(&["aarch64-linux-gnu-gcc", "qemu-aarch64-static"]);
+    ready.then(|| RELEASES.as_path())
+}
+
+/// A desk with one architecture's tarball installed in `.local`.
+fn unpack(architecture: &str) -> Option<Desk> {
+    let (release, desk) = (quoted(&releases()?.join("first")), Desk::new());
+    let install =
+        code_under("install.md", "From a release tarball").replace("$(uname -m)", architecture);
+    build(
+        &desk.path(""),
+        &format!("cp {release}/SHA256SUMS {release}/*-{architecture}-* .; HOME=$PWD\n{install}"),
+    );
+    Some(desk)
+}
+
+#[test]
+fn releases_are_reproducible() {
+    if let Some(releases) = releases() {
+        let [first, second] =
+            ["first", "second"].map(|name| build(&releases.join(name), "sha256sum *.tar.gz"));
+        assert_eq!(first.lines().count(), 2);
+        assert_eq!(first, second);
+    }
+}
+
+#[test]
+fn each_tarball_is_complete_static_and_free_of_build_paths() {
+    for (architecture, machine) in [("x86_64", "X86-64"), ("aarch64", "AArch64")] {
+        let Some(desk) = unpack(architecture) else {
+            return;
+        };
+        let prefix = desk.path(".local");
+        let sums = build(&prefix, "sha256sum --check share/doc/curfew/SHA256SUMS");
+        assert_eq!(sums, "bin/launcher: OK\nbin/supervisor: OK\n");
+        for name in ["launcher", "supervisor"] {
+            let headers = build(&prefix, &format!("LC_ALL=C readelf -h -l bin/{name}"));
+            assert!(
+                headers.contains(machine) && !headers.contains("INTERP"),
+                "{headers}"
+            );
+            let bytes = desk.read(&format!(".local/bin/{name}"));
+            let text = String::from_utf8_lossy(&bytes);
+            for path in [
+                "curfew-test-",
+                "/.cargo",
+                &env::var("CURFEW_RELEASE_RUST").unwrap(),
+            ] {
+                assert!(!text.contains(path), "{path} in {name}");
+            }
+            let manuals = format!(
+                "ls man/man1/{name}.1 bash-completion/completions/{name} zsh/site-functions/_{name} fish/*/{name}.fish"
+            );
+            build(&prefix.join("share"), &manuals);
+        }
+        let licences = prefix.join("share/doc/curfew/licenses");
+        let terms = build(
+            &licences,
+            "cat glibc/LGPL-2.1 rust/MIT.txt crates/mio-*/LICENSE crates/syscalls-*/LICENSE crates/rustpython-parser-[0-9]*/SUMMARY",
+        );
+        assert!(
+            terms.contains("GNU LESSER GENERAL PUBLIC LICENSE") && terms.contains("Licence: MIT")
+        );
+        let crates = build(&licences, "cat crates/*/SUMMARY");
+        assert!(
+            !crates.contains("GPL") && !crates.contains("proptest"),
+            "{crates}"
+        );
+    }
+}
+
+#[test]
+fn the_tarball_gives_a_working_pair() {
+    if let Some(desk) = unpack(env::consts::ARCH) {
+        assert_installed(&desk, ".local/bin");
+    }
+}
+
+#[test]
+fn the_aarch64_pair_runs_under_qemu() {
+    let Some(desk) = unpack("aarch64") else {
+        return;
+    };
+    // With this wrapper the kernel need not know the foreign format.
+    desk.script(
+        "wrapper",
+        "#!/bin/sh\nexec qemu-aarch64-static .local/bin/launcher \"$@\"\n",
+    );
+    let supervisor = "qemu-aarch64-static .local/bin/supervisor --launcher wrapper";
+    for (arguments, expected) in [
+        (
+            "--open-files 33 --cpu 7 -c 'ulimit -n; ulimit -St; exit 3'",
+            json!({"exit_status": 3, "stdout": "33\n7\n"}),
+        ),
+        ("job raise 11", json!({"signal": "SIGSEGV"})),
+        ("absent", json!({"exit_status": 127})),
+        (
+            "python3 -c 'import os; os.setsid()'",
+            json!({"outcome": "blocked"}),
+        ),
+        ("--wall 1 job fork 2 hang", json!({"limit": "wall_time"})),
+        (
+            "--cpu 1 job children 3 spin 20000",
+            json!({"limit": "cpu_time"}),
+        ),
+        ("--memory 50M job alloc 80 hang", json!({"limit": "memory"})),
+        (
+            "--processes 3 job fork 5 hang",
+            json!({"limit": "processes"}),
+        ),
+        ("--output 1k job out 2000 hang", json!({"limit": "output"})),
+        (
+            "--file-size 1k -c 'job out 2000 >file'",
+            json!({"limit": "file_size"}),
+        ),
+    ] {
+        assert_has(
+            &desk
+                .run(&format!("{supervisor} --json {arguments}"))
+                .result(),
+            expected,
+        );
+    }
+    let running = desk.start_ready(&format!("{supervisor} job trap 15 ready hang"));
+    running.signal(Signal::TERM);
+    let finished = running.finish();
+    assert_eq!((finished.status, &*finished.out()), (0, "got 15\n"));
+}
