@@ -1,5 +1,6 @@
 //! Black-box tests of the two built binaries. They are one program, so they build quickly.
 
+mod aarch64;
 mod budgets;
 mod callers;
 mod check;

@@ -1,7 +1,6 @@
 //! Each way to install, outside the checkout, by the commands in `docs/install.md`.
 
 use curfew_tests::{Desk, assert_has, code_under, needs, needs_programs, needs_slow, repository};
-use rustix::process::Signal;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +9,7 @@ use std::{env, fs};
 
 /// Runs a long script with the caller's tools, and returns its stdout.
 #[track_caller]
-fn build(folder: &Path, script: &str) -> String {
+pub fn build(folder: &Path, script: &str) -> String {
     let mut command = Command::new("nice");
     command.args(["sh", "-ec", script]).current_dir(folder);
     let home = env::home_dir().unwrap();
@@ -118,13 +117,13 @@ static RELEASES: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn releases() -> Option<&'static Path> {
     let rust = env::var_os("CURFEW_RELEASE_RUST");
-    let ready = needs("CURFEW_RELEASE_RUST", rust.is_some())
-        && needs_programs(&["aarch64-linux-gnu-gcc", "qemu-aarch64-static"]);
+    let ready =
+        needs("CURFEW_RELEASE_RUST", rust.is_some()) && needs_programs(&["aarch64-linux-gnu-gcc"]);
     ready.then(|| RELEASES.as_path())
 }
 
 /// A desk with one architecture's tarball installed in `.local`.
-fn unpack(architecture: &str) -> Option<Desk> {
+pub fn unpack(architecture: &str) -> Option<Desk> {
     let (release, desk) = (quoted(&releases()?.join("first")), Desk::new());
     let install =
         code_under("install.md", "From a release tarball").replace("$(uname -m)", architecture);
@@ -195,55 +194,4 @@ fn the_tarball_gives_a_working_pair() {
     if let Some(desk) = unpack(env::consts::ARCH) {
         assert_installed(&desk, ".local/bin");
     }
-}
-
-#[test]
-fn the_aarch64_pair_runs_under_qemu() {
-    let Some(desk) = unpack("aarch64") else {
-        return;
-    };
-    // With this wrapper the kernel need not know the foreign format.
-    desk.script(
-        "wrapper",
-        "#!/bin/sh\nexec qemu-aarch64-static .local/bin/launcher \"$@\"\n",
-    );
-    let supervisor = "qemu-aarch64-static .local/bin/supervisor --launcher wrapper";
-    for (arguments, expected) in [
-        (
-            "--open-files 33 --cpu 7 -c 'ulimit -n; ulimit -St; exit 3'",
-            json!({"exit_status": 3, "stdout": "33\n7\n"}),
-        ),
-        ("job raise 11", json!({"signal": "SIGSEGV"})),
-        ("absent", json!({"exit_status": 127})),
-        (
-            "python3 -c 'import os; os.setsid()'",
-            json!({"outcome": "blocked"}),
-        ),
-        ("--wall 1 job fork 2 hang", json!({"limit": "wall_time"})),
-        (
-            "--cpu 1 job children 3 spin 20000",
-            json!({"limit": "cpu_time"}),
-        ),
-        ("--memory 50M job alloc 80 hang", json!({"limit": "memory"})),
-        (
-            "--processes 3 job fork 5 hang",
-            json!({"limit": "processes"}),
-        ),
-        ("--output 1k job out 2000 hang", json!({"limit": "output"})),
-        (
-            "--file-size 1k -c 'job out 2000 >file'",
-            json!({"limit": "file_size"}),
-        ),
-    ] {
-        assert_has(
-            &desk
-                .run(&format!("{supervisor} --json {arguments}"))
-                .result(),
-            expected,
-        );
-    }
-    let running = desk.start_ready(&format!("{supervisor} job trap 15 ready hang"));
-    running.signal(Signal::TERM);
-    let finished = running.finish();
-    assert_eq!((finished.status, &*finished.out()), (0, "got 15\n"));
 }
