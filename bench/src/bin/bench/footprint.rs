@@ -29,8 +29,14 @@ pub fn cpu_seconds(pid: Pid) -> f64 {
     line.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
 }
 
-/// Those of every process that the command runs.
+/// Those of every process that the command runs. It is the fewest of many runs, because tracing
+/// can make a short job last long enough to be sampled.
 pub fn syscalls(session: &Session, line: &str) -> f64 {
+    let runs = (0..session.mode.pick(20, 1)).map(|_| trace(session, line));
+    runs.fold(f64::INFINITY, f64::min)
+}
+
+fn trace(session: &Session, line: &str) -> f64 {
     let strace = installed("strace");
     session.time(&format!("{strace} -f -c -U calls,name -o calls {line}"), 0);
     let summary = String::from_utf8(session.desk.read("calls")).unwrap();

@@ -58,7 +58,9 @@ pub fn parser(session: &mut Session) -> Table {
     });
     let rounds = session.mode.pick(9, 1);
     let times = medians(rounds * 30, &contenders, |(_, line)| session.time(line, 0));
-    let calls = medians(rounds, &contenders, |(_, line)| syscalls(session, line));
+    let calls = contenders
+        .each_ref()
+        .map(|(_, line)| syscalls(session, line));
     let faults = medians(rounds, &contenders, |(_, line)| page_faults(session, line));
 
     let mut table = Table::new(&["job", "time", "syscalls", "page faults"]);

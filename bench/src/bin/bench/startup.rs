@@ -73,7 +73,9 @@ pub fn time(session: &mut Session) -> Table {
 pub fn counts(session: &mut Session) -> Table {
     let contenders = contenders();
     let rounds = session.mode.pick(9, 1);
-    let calls = medians(rounds, &contenders, |(_, line)| syscalls(session, line));
+    let calls = contenders
+        .each_ref()
+        .map(|(_, line)| syscalls(session, line));
     let faults = medians(rounds, &contenders, |(_, line)| page_faults(session, line));
     let mut table = Table::new(&["command", "syscalls", "added", "page faults", "added"]);
     for (index, (label, _)) in contenders.iter().enumerate() {
