@@ -56,7 +56,7 @@ fn main() -> ExitCode {
             page.show(name, part(&mut session));
         }
     }
-    if mode == Mode::Quick {
+    if mode == Mode::Quick || session.targets.is_empty() {
         return ExitCode::SUCCESS;
     }
     page.show("targets", target::table(&session.targets));

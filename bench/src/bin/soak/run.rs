@@ -43,22 +43,18 @@ pub fn observe(case: &Case) -> Seen {
     // Only the keeper of a killed supervisor may be left, for as long as it takes to clean up.
     let killed = status == -Signal::KILL.as_raw();
     let orphans = family::reap_all(if killed { patience } else { Duration::ZERO });
-    let orphans = orphans.unwrap_or_else(|| panic!("survivor: after status {status}"));
-    assert!(
-        orphans <= killed.into(),
-        "zombie: {orphans} after status {status}"
-    );
+    let file = fs::read(desk.path(RESULT_FILE)).unwrap_or_default();
+    let after = format!("after status {status} {}", String::from_utf8_lossy(&file));
+    let orphans = orphans.unwrap_or_else(|| panic!("survivor: {after}"));
+    assert!(orphans <= killed.into(), "zombie: {orphans} {after}");
     let scratch = fs::read_dir(desk.path("../tmp")).unwrap().next();
-    assert!(
-        scratch.is_none(),
-        "scratch folder left: after status {status}"
-    );
+    assert!(scratch.is_none(), "scratch folder left: {after}");
 
     let streams = readers.map(|reader| reader.join().unwrap());
     let text = match case.report {
         Report::StatusOnly => Vec::new(),
         Report::Json => streams[0].clone(),
-        Report::File => fs::read(desk.path(RESULT_FILE)).unwrap_or_default(),
+        Report::File => file,
     };
     // Nobody waits for the reader of a killed supervisor.
     let cut_short = killed && case.report == Report::Json && !text.ends_with(b"\n");
