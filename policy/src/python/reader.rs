@@ -20,6 +20,7 @@ pub fn effects(source: &Text) -> Vec<(u32, Effect)> {
         outline: &outline,
         names: Names::default(),
         effects: Vec::new(),
+        skipped: 0,
     };
     reader.function(Function {
         parameters: Vec::new(),
@@ -33,6 +34,7 @@ struct Reader<'a> {
     outline: &'a Outline,
     names: Names,
     effects: Vec<(u32, Effect)>,
+    skipped: usize,
 }
 
 /// A function's body runs later, so it sees names that are bound after its definition.
@@ -90,6 +92,11 @@ impl<'a> Reader<'a> {
     }
 
     fn skip(&mut self, reason: String, offset: usize) {
+        // One more than the report lists lets it say that there are more.
+        if self.skipped > caps::UNCHECKED.most {
+            return;
+        }
+        self.skipped += 1;
         self.effects
             .push((self.source.line_at(offset), Effect::Unreadable(reason)));
     }

@@ -146,6 +146,7 @@ fn python_is_read_up_to_its_caps() {
         assert_capped(&verdict, open);
         assert_eq!(summary(&verdict), "control@2 ?");
     }
+    assert_capped(&check("?\n".repeat(5000)), "errors");
     assert_capped(&check(nest("f'{", "x", "}'", 100_000)), "f-strings");
     assert_capped(
         &check(format!("f'{}'", nest("{x:", "", "}", 100_000))),
