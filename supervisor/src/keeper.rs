@@ -5,9 +5,9 @@
 
 use crate::contain::Front;
 use crate::error::{Context, Error};
-use crate::event_loop::{EventLoop, Finished, Poller};
+use crate::event_loop::{EventLoop, Poller};
 use crate::job::Host;
-use crate::lifeline::{Cancel, Receiver};
+use crate::lifeline::Receiver;
 use crate::output::{LAST_CALL, Patience};
 use crate::result::{Cause, Outlet, Record, Waiting};
 use crate::scratch::Scratch;
@@ -17,7 +17,7 @@ use crate::sys::signal::SignalSet;
 use crate::sys::spawn::Group;
 use crate::terminal::Terminal;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// What the front process hands over.
 pub struct Order<'a> {
@@ -66,10 +66,11 @@ pub fn run(order: &Order<'_>, lifeline: &Receiver) -> u8 {
     let listening = Patience {
         deadline: None,
         lifeline: Some(lifeline),
+        cancel_grace: order.settings.cancel_grace,
     };
     let mut waiting = Waiting {
         for_result: listening,
-        for_stderr: listening.within(Duration::from_secs(1)),
+        for_stderr: Patience::default().within(Duration::from_secs(1)),
     };
 
     let scratch = order.scratch.map(Scratch::path);
@@ -135,15 +136,14 @@ fn see_through<'a>(
         .inspect_err(|_| _ = started.job.destroy())?;
     let finished = EventLoop::new(&plan, started, poller, lifeline, order.lent_terminal())
         .run(|| order.tidy());
-    limit_waiting(waiting, &finished, settings);
-    Ok(Record::finished(&plan, finished))
-}
-
-/// Half a result is of no use, so only a cancel ends the wait for its reader.
-fn limit_waiting(waiting: &mut Waiting<'_>, finished: &Finished, settings: &Settings) {
-    waiting.for_stderr.deadline = finished.delivery_deadline;
-    waiting.for_result.deadline = finished.cancel.map(|cancel| match cancel {
-        Cancel::FrontKilled => Instant::now() + LAST_CALL,
-        _ => Instant::now() + settings.cancel_grace.max(LAST_CALL),
+    waiting.for_stderr = Patience {
+        deadline: finished.delivery_deadline,
+        lifeline: Some(lifeline),
+        cancel_grace: LAST_CALL,
+    };
+    // Half a result is of no use, so only a cancel ends the wait for its reader.
+    waiting.for_result = finished.cancel.map_or(waiting.for_result, |cancel| {
+        waiting.for_result.after(cancel)
     });
+    Ok(Record::finished(&plan, finished))
 }

@@ -143,6 +143,13 @@ static int process_step(void) {
         while (strcmp(word(), "then")) {}
     } else if (step("settled")) { /* lets the parent of `leave` go on */
         check(write(9, "", 1) == 1);
+    } else if (step("zombies")) {
+        siginfo_t unreaped;
+        for (long count = number(); count--;) {
+            pid_t pid = fork();
+            if (!pid) _exit(0);
+            check(!waitid(P_PID, pid, &unreaped, WEXITED | WNOWAIT));
+        }
     } else if (step("orphan")) {
         if (!spawn()) _exit(0);
     } else if (step("hop") || step("hop-sessions")) hop(!!strcmp(next[-1], "hop"));

@@ -10,7 +10,8 @@ use crate::lifeline::{Cancel, Message, Receiver};
 use crate::limit::{Breach, Limit};
 use crate::output::{LAST_CALL, Stream, Summary};
 use crate::settings::Settings;
-use crate::start::{Controls, Plan, Started};
+use crate::signals::CANCELLING;
+use crate::start::{Controls, Plan, Report, Started};
 use crate::terminal::Terminal;
 use crate::watch::{self, Usage, Watch};
 use poller::Event;
@@ -117,7 +118,12 @@ impl<'a> EventLoop<'a> {
         let (usage, overdrawn) = self.watch.settle(wall, self.leftovers);
         let unlaunched = (!self.controls.ran()).then_some(Stop::Launch);
         let late_cause = unlaunched.or(self.output_breach().or(overdrawn).map(Stop::Limit));
-        let stop = self.stop.take().or(late_cause);
+        let stop = match self.stop.take().or(late_cause) {
+            Some(Stop::Launch) => {
+                Some(self.interrupted_launch().map_or(Stop::Launch, Stop::Cancel))
+            }
+            other => other,
+        };
         let delivery_deadline = self.deliver_output();
         Finished {
             stop,
@@ -205,9 +211,9 @@ impl<'a> EventLoop<'a> {
             Event::Controls => {
                 self.controls.receive();
                 if self.controls.has_failed() {
-                    // The signal that killed the launcher may be one that the front is passing on.
-                    self.hear_front();
-                    self.stop_for(Stop::Launch, Instant::now());
+                    // Whatever runs now runs without its controls, so it gets no grace.
+                    self.stop.get_or_insert(Stop::Launch);
+                    self.kill_by(self.started);
                 }
             }
             Event::Output(index) => self.streams[index].ready = true,
@@ -369,6 +375,17 @@ impl<'a> EventLoop<'a> {
             .limits
             .duration(Limit::Wall)
             .map(|wall| self.started + wall + self.settings.grace)
+    }
+
+    /// A signal to a shared group, or from the terminal, can hit the launcher before it has reported.
+    fn interrupted_launch(&mut self) -> Option<Cancel> {
+        self.cancel = self.lifeline.cancel().or(self.cancel);
+        let died_of =
+            |signal: &Signal| self.job.status() == Some(Status::Signaled(signal.as_raw()));
+        let cancel = self
+            .cancel
+            .or(CANCELLING.into_iter().find(died_of).map(Cancel::Signal));
+        cancel.filter(|_| self.controls.report == Report::Missing)
     }
 
     /// Without a subreaper, an open pipe is the only trace of a process that we could not find.

@@ -2,7 +2,7 @@
 
 use super::sink::Sink;
 use crate::error::{Context, Error};
-use crate::lifeline::Receiver;
+use crate::lifeline::{Cancel, Receiver};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::BorrowedFd;
 use rustix::io::Errno;
@@ -17,10 +17,30 @@ pub const LAST_CALL: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Default)]
 pub struct Patience<'a> {
     pub deadline: Option<Instant>,
+    /// A cancel on it brings the deadline near.
     pub lifeline: Option<&'a Receiver>,
+    /// How long the reader then has.
+    pub cancel_grace: Duration,
 }
 
 impl Patience<'_> {
+    pub fn after(self, cancel: Cancel) -> Self {
+        let (time, lifeline) = match cancel {
+            Cancel::FrontKilled => (LAST_CALL, None),
+            _ => (self.cancel_grace.max(LAST_CALL), self.lifeline),
+        };
+        let deadline = self
+            .deadline
+            .into_iter()
+            .chain([Instant::now() + time])
+            .min();
+        Self {
+            deadline,
+            lifeline,
+            ..self
+        }
+    }
+
     pub fn within(self, time: Duration) -> Self {
         Self {
             deadline: Some(Instant::now() + time),
@@ -63,8 +83,8 @@ impl<'a> Writer<'a> {
             Ok(_) | Err(Errno::INTR) => {}
             Err(errno) => return Err(errno.into()),
         }
-        if self.patience.lifeline.and_then(Receiver::cancel).is_some() {
-            self.patience = Patience::default().within(LAST_CALL);
+        if let Some(cancel) = self.patience.lifeline.and_then(Receiver::cancel) {
+            self.patience = self.patience.after(cancel);
         }
         Ok(())
     }

@@ -6,8 +6,8 @@ use crate::sys;
 use crate::units::Unit;
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{
-    AtFlags, FileType, Mode, OFlags, Stat, fcntl_getfl, fstat, ftruncate, open, openat, stat,
-    statat, unlinkat,
+    AtFlags, FileType, Mode, OFlags, SeekFrom, Stat, fcntl_getfl, fstat, ftruncate, open, openat,
+    seek, stat, statat, unlinkat,
 };
 use rustix::stdio::{stderr, stdin, stdout};
 use std::ffi::{OsStr, OsString};
@@ -115,6 +115,7 @@ impl Place {
             {
                 if fstat(file)?.st_size > 0 {
                     ftruncate(file, 0)?;
+                    seek(file, SeekFrom::Start(0))?;
                 }
                 file.as_fd()
             }

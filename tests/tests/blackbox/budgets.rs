@@ -175,13 +175,7 @@ fn processes_are_counted_but_not_threads_or_zombies() {
     for desk in [Desk::new(), Desk::unprivileged()] {
         let result = assert_within(&desk, "--processes 5 job children 4 threads 30 sleep 500");
         assert_eq!(result["usage"]["peak_processes"], 5);
-        assert_within(
-            &desk,
-            &format!(
-                "--processes 3 job {} sleep 100",
-                "leave settled then sleep 20 ".repeat(8)
-            ),
-        );
+        assert_within(&desk, "--processes 2 job zombies 20 sleep 100");
         let result = desk.json("--processes 5 job children 5 hang");
         assert_has(
             &result,
@@ -207,6 +201,17 @@ fn the_process_rlimit_is_not_claimed_for_root() {
         by(Desk::unprivileged(), ""),
         json!(["supervisor", "rlimit"])
     );
+}
+
+#[test]
+fn a_hoard_of_zombies_counts() {
+    if needs_root() {
+        let result = Desk::new().json_isolated("", "job zombies 2500 hang");
+        assert_has(
+            &result,
+            json!({"limit": "processes", "cleanup_error": null}),
+        );
+    }
 }
 
 #[test]

@@ -44,6 +44,14 @@ fn a_silent_or_garbling_launcher_is_an_error() {
 }
 
 #[test]
+fn a_launcher_that_is_interrupted_is_not_blamed() {
+    assert_has(
+        &with_launcher("exec job raise 2", ""),
+        json!({"outcome": "cancelled", "exit_status": 130}),
+    );
+}
+
+#[test]
 fn limits_that_were_not_applied_are_named() {
     let report = failed("cpu_seconds:EPERM");
     let result = with_launcher(&format!("echo '{report}' >&$fd; exit 125"), "");

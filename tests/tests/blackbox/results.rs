@@ -94,12 +94,13 @@ fn a_result_that_cannot_be_written_is_an_error_unless_a_limit_came_first() {
 }
 
 #[test]
-fn a_late_reader_gets_the_whole_json() {
+fn a_late_reader_gets_the_whole_json_even_after_a_cancel() {
     let desk = Desk::new();
     let running = desk.start("caller nonblock 1 -- supervisor --json job out 900000");
     let stdout = running.0.stdout.as_ref().unwrap();
     wait_until("the pipe is full", || {
         rustix::io::ioctl_fionread(stdout).unwrap() > 30_000
     });
+    running.signal(rustix::process::Signal::TERM);
     assert_eq!(running.finish().result()["stdout_bytes"], 900_000);
 }
