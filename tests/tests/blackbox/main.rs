@@ -9,6 +9,7 @@ mod clocks;
 mod container;
 mod containment;
 mod degraded;
+mod docs;
 mod entrypoint;
 mod examples;
 mod gvisor;

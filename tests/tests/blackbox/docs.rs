@@ -1,0 +1,116 @@
+//! The README and the manual are true: their commands run, and their links lead somewhere.
+
+use curfew_tests::{Desk, needs_landlock, repository};
+use std::fs;
+use std::path::PathBuf;
+
+/// The files in a folder of the repository that end in `suffix`, with their text.
+fn files(folder: &str, suffix: &str) -> Vec<(PathBuf, String)> {
+    let paths = fs::read_dir(repository().join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.is_file() && path.to_str().unwrap().ends_with(suffix));
+    paths
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+        .collect()
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    ["", "docs", "examples"]
+        .iter()
+        .flat_map(|folder| files(folder, ".md"))
+        .collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
+
+/// `…` in `pattern` stands for any text.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('…') else {
+        return pattern == text;
+    };
+    text.strip_prefix(head).is_some_and(|rest| {
+        (0..=rest.len())
+            .filter_map(|skip| rest.get(skip..))
+            .any(|rest| matches(tail, rest))
+    })
+}
+
+#[test]
+fn every_console_block_prints_what_it_shows() {
+    let mut commands = 0;
+    for (path, page) in pages() {
+        for block in blocks(&page, "console") {
+            if block.contains("--confine") && !needs_landlock(3) {
+                continue;
+            }
+            let desk = Desk::new();
+            for exchange in format!("\n{block}").split("\n$ ").skip(1) {
+                let mut lines = exchange.lines().peekable();
+                let mut command = lines.next().unwrap().to_owned();
+                while let Some(more) = lines.next_if(|line| line.starts_with("> ")) {
+                    command = format!("{command}\n{}", &more[2..]);
+                }
+                let expected = lines.collect::<Vec<_>>().join("\n");
+                let printed = desk.shell(&format!("exec 2>&1\n{command}")).out();
+                assert!(
+                    matches(expected.trim_end(), printed.trim_end()),
+                    "{}: {command}\n{printed}",
+                    path.display()
+                );
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands > 15);
+}
+
+#[test]
+fn the_readmes_first_command_builds_and_runs_a_job() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let mut command = std::process::Command::new("sh");
+    command
+        .args(["-c", blocks(&readme, "sh")[0]])
+        .current_dir(repository());
+    let built = command.output().unwrap();
+    assert_eq!(
+        built.stdout,
+        b"hello\n",
+        "{}",
+        String::from_utf8_lossy(&built.stderr)
+    );
+}
+
+#[test]
+fn every_link_leads_to_a_file() {
+    for (path, page) in pages() {
+        let targets = page
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
+            assert!(
+                path.with_file_name(target).exists(),
+                "{}: {target}",
+                path.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn every_flag_is_in_the_manual() {
+    let manual: String = pages().into_iter().map(|(_, page)| page).collect();
+    let help = Desk::new().run("supervisor --help").out();
+    let flags = help
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split([' ', ',']).next());
+    for flag in flags.filter(|flag| flag.starts_with('-') && !["-h", "-V"].contains(flag)) {
+        assert!(manual.contains(&format!("`{flag}")), "{flag}");
+    }
+}
