@@ -1,12 +1,14 @@
 //! The end of a job: SIGKILL and reap, until nothing is left or the time is up.
 
+use super::proc::{self, Entry, Process};
 use super::tree::Tree;
-use super::{Job, PEEK, proc};
+use super::{Job, PEEK};
 use crate::sys::process::{group_of, session_of};
 use rustix::process::{
     Pid, Signal, WaitId, WaitOptions, kill_process, kill_process_group, wait, waitid,
 };
 use rustix::thread::{Timespec, nanosleep};
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 /// How long killed processes get to die. It leaves room to return within two seconds.
@@ -14,6 +16,9 @@ const PATIENCE: Duration = Duration::from_millis(1800);
 
 /// How far from the command's pid a search without /proc looks at first.
 pub const NEARBY: i32 = 2048;
+
+/// Enough to collect all that a sweep has killed, so that the next one need not read the dead.
+const KILLED_BATCH: usize = 8192;
 
 const PID_MAX_LIMIT: i32 = 1 << 22;
 
@@ -34,43 +39,60 @@ impl Job {
         let mut next_sweep = Instant::now();
         let mut pause = Duration::from_micros(250);
         let mut radius = NEARBY;
+        let mut first = true;
+
         while !self.is_gone() {
             let now = Instant::now();
             if now >= deadline {
                 return Err(self.describe_survivors());
             }
             if now >= next_sweep {
-                self.sweep(&mut radius, deadline);
+                // Killing our children orphans theirs, which only a subreaper finds again.
+                if self.counted_by_kernel {
+                    self.kill_children(&mut radius, deadline);
+                }
+                // That is cheap and mostly enough, and a fork storm leaves us little CPU.
+                if !(first && self.counted_by_kernel) {
+                    self.kill_descendants(deadline);
+                }
+                first = false;
                 // Sweeping at every death would take quadratic time, and the dying need the CPU.
                 pause = (pause * 2).min(Duration::from_millis(10));
                 next_sweep = Instant::now() + pause.max(now.elapsed());
-            } else if !self.backlog {
+            } else {
                 // In the keeper, SIGCHLD cuts this short.
                 let wait = (next_sweep - now).min(pause);
                 let _ = nanosleep(&Timespec::try_from(wait).unwrap_or_default());
             }
-            self.reap();
+            self.reap_up_to(KILLED_BATCH);
         }
         Ok(())
     }
 
-    fn sweep(&mut self, radius: &mut i32, deadline: Instant) {
-        // The cheapest kills come first, since a fork storm leaves us little CPU. They orphan
-        // processes, though, which only a subreaper finds again.
-        if self.counted_by_kernel {
-            self.signal_pinned_group(&[Signal::KILL]);
-            let listed = self.tree.as_ref().and_then(|tree| tree.own_children().ok());
-            let mut killed = listed.into_iter().flatten().map(kill_child).count();
-            if killed == 0 {
-                let children =
-                    probe_children(self.leader, *radius).take_while(|_| Instant::now() < deadline);
-                killed = children.map(kill_child).count();
-            }
-            if killed == 0 {
-                *radius = (*radius * 4).min(PID_MAX_LIMIT);
-            }
+    fn kill_children(&mut self, radius: &mut i32, deadline: Instant) {
+        self.signal_pinned_group(&[Signal::KILL]);
+        let listed = self.tree.as_ref().and_then(|tree| tree.own_children().ok());
+        let mut killed = listed.into_iter().flatten().map(kill_child).count();
+        if killed == 0 {
+            let children =
+                probe_children(self.leader, *radius).take_while(|_| Instant::now() < deadline);
+            killed = children.map(kill_child).count();
         }
-        let _ = self.visit(u64::MAX, |_, entry| entry.signal(Signal::KILL));
+        if killed == 0 {
+            *radius = (*radius * 4).min(PID_MAX_LIMIT);
+        }
+    }
+
+    fn kill_descendants(&mut self, deadline: Instant) {
+        let kill = |_: &Process, entry: &Entry| {
+            entry.signal(Signal::KILL);
+            if Instant::now() < deadline {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        let _ = self.tree.as_mut().map(|tree| tree.walk(kill));
         self.signal_pinned_group(&[Signal::KILL]);
         if let (Some(leader), None) = (self.leader, self.status) {
             let _ = kill_process(leader, Signal::KILL);

@@ -129,6 +129,11 @@ impl Job {
 
     /// Collects what has ended. Returns the signal that has just stopped the command, if one has.
     pub fn reap(&mut self) -> Option<i32> {
+        // A job can make zombies faster than we collect them, and the clocks must get their turn.
+        self.reap_up_to(256)
+    }
+
+    fn reap_up_to(&mut self, most: usize) -> Option<i32> {
         let mut stopped = None;
         if let (Some(leader), false) = (self.leader, self.counted_by_kernel) {
             // The command stays a zombie, which keeps its group's and session's id from reuse.
@@ -141,8 +146,7 @@ impl Job {
             );
             return stop.ok()??.stopping_signal();
         }
-        // A job can make zombies faster than we collect them, and the clocks must get their turn.
-        for _ in 0..256 {
+        for _ in 0..most {
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                 Ok(Some((pid, end))) if Some(pid) == self.leader && self.status.is_none() => {
                     self.status = Status::new(end.exit_status(), end.terminating_signal());

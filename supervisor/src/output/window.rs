@@ -52,6 +52,12 @@ impl Window {
         let rest = &rest[rest.len().saturating_sub(size)..];
         self.tail
             .drain(..(self.tail.len() + rest.len()).saturating_sub(size));
+        let needed = self.tail.len() + rest.len();
+        if needed > self.tail.capacity() {
+            // A ring touches all of its capacity in time, so that must not double past the size.
+            self.tail
+                .reserve_exact((needed * 2).min(size) - self.tail.len());
+        }
         self.tail.extend(rest);
         passing
     }
