@@ -45,7 +45,8 @@ pub fn seconds(nanoseconds: u64) -> Value {
 }
 
 impl Enforcement {
-    pub fn new(plan: &Plan<'_>, controls: &Controls, scopes_signals: bool) -> Self {
+    pub fn new(plan: &Plan<'_>, controls: &Controls) -> Self {
+        let scopes_signals = controls.scopes_signals;
         let mut enforcement = Self::default();
         for spec in &SPECS {
             enforcement.add_limit(spec, plan, controls);

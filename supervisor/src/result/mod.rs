@@ -68,7 +68,6 @@ impl Record {
             controls,
             usage,
             cleanup,
-            scopes_signals,
             ..
         } = finished;
         let cause = match stop {
@@ -95,7 +94,7 @@ impl Record {
             cleanup_error: None,
             usage: if launched { usage } else { Usage::default() },
             enforcement: if plan.settings.wants_result {
-                Enforcement::new(plan, &controls, scopes_signals)
+                Enforcement::new(plan, &controls)
             } else {
                 Enforcement::default()
             },

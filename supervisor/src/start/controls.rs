@@ -25,16 +25,19 @@ pub struct Controls {
     pipe: Option<OwnedFd>,
     /// The steps that the user asked for.
     required: Vec<Step>,
+    /// Whether the ruleset that it was given stops signals.
+    pub scopes_signals: bool,
     received: Vec<u8>,
     notes: Vec<Note>,
     pub report: Report,
 }
 
 impl Controls {
-    pub fn new(pipe: OwnedFd, required: Vec<Step>) -> Self {
+    pub fn new(pipe: OwnedFd, required: Vec<Step>, scopes_signals: bool) -> Self {
         Self {
             pipe: Some(pipe),
             required,
+            scopes_signals,
             ..Self::default()
         }
     }

@@ -38,8 +38,6 @@ pub struct Started {
     pub job: Job,
     pub streams: [Stream; 2],
     pub controls: Controls,
-    /// Whether the shield's ruleset stops signals.
-    pub scopes_signals: bool,
 }
 
 impl Plan<'_> {
@@ -113,8 +111,7 @@ impl Plan<'_> {
                 streams.iter().filter_map(inode).collect()
             }),
             streams,
-            controls: Controls::new(report_pipe, barriers.required),
-            scopes_signals: barriers.scopes_signals,
+            controls: Controls::new(report_pipe, barriers.required, barriers.scopes_signals),
         })
     }
 }

@@ -18,7 +18,7 @@ use rustix::io::Result;
 use rustix::param::page_size;
 use std::time::{Duration, Instant};
 
-pub const BUDGETS: [Limit; 3] = [Limit::Cpu, Limit::Memory, Limit::Processes];
+const BUDGETS: [Limit; 3] = [Limit::Cpu, Limit::Memory, Limit::Processes];
 
 /// This many processes over the limit are a storm: counting on would only give it time.
 const STORM: u64 = 64;
@@ -34,6 +34,10 @@ pub struct Usage {
     pub peak_memory: Option<u64>,
     pub peak_processes: Option<u64>,
     pub leftover_processes: Option<u64>,
+}
+
+pub fn has_budget(limits: &Limits) -> bool {
+    BUDGETS.iter().any(|&limit| limits.get(limit).is_some())
 }
 
 /// Whether the job is so far over a budget that it gets no grace.
@@ -109,7 +113,7 @@ impl Watch {
 
     /// Takes a sample, and returns the worst breach in it.
     pub fn sample(&mut self, job: &mut Job, now: Instant) -> Result<Option<Breach>> {
-        if self.has_not_run() && (now - self.sampled < LONGEST_SKIP || !self.has_budget()) {
+        if self.has_not_run() && (now - self.sampled < LONGEST_SKIP || !has_budget(&self.limits)) {
             self.next = Some(now + self.quiet_interval(now));
             return Ok(None);
         }
@@ -187,12 +191,6 @@ impl Watch {
                 .all(|process| cpu_time(process.pid) == Some(process.own_cpu))
     }
 
-    fn has_budget(&self) -> bool {
-        BUDGETS
-            .iter()
-            .any(|&limit| self.limits.get(limit).is_some())
-    }
-
     fn schedule(&mut self, used: Duration, now: Instant) {
         let interval = now - std::mem::replace(&mut self.sampled, now);
         let busy = used * 20 > interval
@@ -216,7 +214,7 @@ impl Watch {
     fn quiet_interval(&self, now: Instant) -> Duration {
         let interval = self.headroom(2).while_quiet();
         // With nothing to enforce, a sleeping job is looked at ever more rarely.
-        if self.has_budget() {
+        if has_budget(&self.limits) {
             interval
         } else {
             interval.max(now - self.started)

@@ -45,6 +45,37 @@ fn without_landlock_the_shield_still_guards_the_supervisor() {
 }
 
 #[test]
+fn an_older_landlock_gives_what_it_can() {
+    if !needs_landlock(4) || !curfew_tests::needs_programs(&["strace"]) {
+        return;
+    }
+    let desk = Desk::new();
+    let outsider = desk.start_ready("job ready hang");
+    // The first call asks for the ABI.
+    let with_abi = |abi| {
+        format!(
+            "strace -f -o /dev/null -e inject=landlock_create_ruleset:retval={abi}:when=1 supervisor"
+        )
+    };
+    let job = format!(
+        "-c 'mkdir a; touch f; ln f a/f; job open a/f probe $PPID open /proc/{0}/environ probe {0}'",
+        outsider.pid()
+    );
+    assert_eq!(
+        attempts(&desk, &format!("{} --result r {job}", with_abi(4))),
+        "ok EPERM EACCES ok"
+    );
+    assert!(
+        desk.result("r")["caveats"][0]
+            .as_str()
+            .unwrap()
+            .contains("signal scope")
+    );
+    desk.run(&format!("{} --confine write true", with_abi(2)))
+        .assert_says("supervisor", 125, &["ABI 2"]);
+}
+
+#[test]
 fn the_shield_takes_privileges_away() {
     if !needs_root() {
         return;

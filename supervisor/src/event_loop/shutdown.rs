@@ -1,0 +1,186 @@
+//! Decides why a job ends, and which signal is due when. It touches no process.
+
+use crate::error::Error;
+use crate::lifeline::Cancel;
+use crate::limit::{Breach, Limit};
+use rustix::process::Signal;
+use std::time::{Duration, Instant};
+
+/// Why we ended the job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Limit(Breach),
+    Cancel(Cancel),
+    /// The launcher did not report that the controls were applied.
+    Launch,
+    Fault(Error),
+}
+
+/// A signal for every process of the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub signal: Signal,
+    /// The job's own group has had it already.
+    pub spare_group: bool,
+}
+
+#[derive(Default)]
+pub struct Shutdown {
+    grace: Duration,
+    cancel_grace: Duration,
+    /// When the wall clock and the grace have both run out.
+    pub last_moment: Option<Instant>,
+    /// The first cause.
+    pub stop: Option<Stop>,
+    /// The last cancel, even if something else came first.
+    pub cancel: Option<Cancel>,
+    /// Whether every process has been asked to end. The clocks have stopped then.
+    pub begun: bool,
+    term_at: Option<Instant>,
+    kill_at: Option<Instant>,
+}
+
+impl Shutdown {
+    pub fn new(wall_deadline: Option<Instant>, grace: Duration, cancel_grace: Duration) -> Self {
+        let last_moment = wall_deadline.map(|deadline| deadline + grace);
+        Self {
+            grace,
+            cancel_grace,
+            last_moment,
+            ..Self::default()
+        }
+    }
+
+    pub fn next_step(&self) -> Option<Instant> {
+        self.term_at.into_iter().chain(self.kill_at).min()
+    }
+
+    pub fn term_is_due(&mut self, now: Instant) -> bool {
+        self.term_at.take_if(|term_at| now >= *term_at).is_some()
+    }
+
+    pub fn kill_is_due(&self, now: Instant) -> bool {
+        self.kill_at.is_some_and(|kill_at| now >= kill_at)
+    }
+
+    pub fn on_limit(&mut self, breach: Breach, now: Instant) -> Option<Request> {
+        self.stop.get_or_insert(Stop::Limit(breach));
+        self.kill_by(now + self.grace);
+        let over_cpu = breach.limit == Limit::Cpu;
+        let request = self.begin(if over_cpu { Signal::XCPU } else { Signal::TERM }, false)?;
+        // Sent together, SIGTERM would overtake SIGXCPU.
+        self.term_at = over_cpu.then(|| now + self.grace / 2);
+        Some(request)
+    }
+
+    /// The command has exited, and left processes behind.
+    pub fn on_leftovers(&mut self, now: Instant) -> Option<Request> {
+        // After a cancel they share its grace, and need no second SIGTERM.
+        self.kill_at.get_or_insert(now + self.grace);
+        self.begin(
+            Signal::TERM,
+            self.cancel.and_then(signal_of) == Some(Signal::TERM),
+        )
+    }
+
+    /// Returns the signal for the job's group. A command that has exited was not cancelled.
+    pub fn on_cancel(&mut self, cancel: Cancel, exited: bool, now: Instant) -> Option<Signal> {
+        self.cancel = Some(cancel);
+        if !exited {
+            self.stop.get_or_insert(Stop::Cancel(cancel));
+        }
+        let signal = signal_of(cancel);
+        self.kill_by(signal.map_or(now, |_| now + self.cancel_grace));
+        self.kill_at = self.kill_at.into_iter().chain(self.last_moment).min();
+        signal
+    }
+
+    /// Ends the job with no grace.
+    pub fn abort(&mut self, stop: Stop, now: Instant) {
+        self.stop.get_or_insert(stop);
+        self.begun = true;
+        self.kill_by(now);
+    }
+
+    fn begin(&mut self, signal: Signal, spare_group: bool) -> Option<Request> {
+        (!std::mem::replace(&mut self.begun, true)).then_some(Request {
+            signal,
+            spare_group,
+        })
+    }
+
+    fn kill_by(&mut self, time: Instant) {
+        self.kill_at = self.kill_at.into_iter().chain([time]).min();
+    }
+}
+
+fn signal_of(cancel: Cancel) -> Option<Signal> {
+    match cancel {
+        Cancel::Signal(signal) => Some(signal),
+        Cancel::CallerGone => Some(Signal::TERM),
+        Cancel::FrontKilled => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+    const TERM: Cancel = Cancel::Signal(Signal::TERM);
+
+    /// With a wall clock of 10 s, a grace of 1 s and a cancel's of 5 s.
+    fn start() -> (Shutdown, Instant) {
+        let now = Instant::now();
+        (
+            Shutdown::new(Some(now + SECOND * 10), SECOND, SECOND * 5),
+            now,
+        )
+    }
+
+    fn breach(limit: Limit) -> Breach {
+        Breach {
+            limit,
+            value: 1,
+            seen: 2,
+        }
+    }
+
+    #[test]
+    fn the_first_cause_stands_and_the_job_is_asked_once() {
+        let (mut shutdown, now) = start();
+        assert_eq!(
+            shutdown.on_limit(breach(Limit::Wall), now).unwrap().signal,
+            Signal::TERM
+        );
+        assert_eq!(
+            shutdown.on_limit(breach(Limit::Cpu), now + SECOND / 2),
+            None
+        );
+        assert_eq!(shutdown.on_leftovers(now), None);
+        shutdown.on_cancel(TERM, false, now);
+        assert_eq!(shutdown.stop, Some(Stop::Limit(breach(Limit::Wall))));
+        assert_eq!(shutdown.next_step(), Some(now + SECOND));
+    }
+
+    #[test]
+    fn leftovers_share_a_cancels_grace_but_a_limit_cuts_it() {
+        let (mut shutdown, now) = start();
+        shutdown.on_cancel(TERM, false, now);
+        assert!(shutdown.on_leftovers(now).unwrap().spare_group);
+        assert_eq!(shutdown.next_step(), Some(now + SECOND * 5));
+        shutdown.on_limit(breach(Limit::Output), now);
+        assert_eq!(shutdown.next_step(), Some(now + SECOND));
+        assert_eq!(shutdown.stop, Some(Stop::Cancel(TERM)));
+    }
+
+    #[test]
+    fn a_late_cancel_buys_no_time_past_the_wall_clock() {
+        let (mut shutdown, now) = start();
+        shutdown.on_cancel(TERM, true, now + SECOND * 9);
+        assert_eq!(
+            (shutdown.next_step(), shutdown.stop),
+            (Some(now + SECOND * 11), None)
+        );
+    }
+}
