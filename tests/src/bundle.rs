@@ -1,6 +1,6 @@
 //! A container for rootless runc: a read-only root, no capabilities and no network.
 
-use crate::{Desk, NOBODY, Running, is_root, needs_programs, staged};
+use crate::{Desk, NOBODY, Running, is_root, needs, needs_runtime, staged};
 use rustix::process::{getgid, getuid};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -30,10 +30,14 @@ pub struct Bundle {
 impl Bundle {
     /// An image with busybox's commands in /bin, or `None` if the test must be skipped.
     pub fn busybox() -> Option<Self> {
-        if !needs_programs(&["runc", "busybox"]) {
+        let desk = Desk::unprivileged();
+        let is_static = desk
+            .shell(r#"path=$(command -v busybox) && ! ldd "$path""#)
+            .status
+            == 0;
+        if !needs_runtime("runc") || !needs("a static busybox", is_static) {
             return None;
         }
-        let desk = Desk::unprivileged();
         let made = desk.shell(
             r#"set -e; mkdir -p rootfs/bin rootfs/tmp; cp "$(command -v busybox)" rootfs/bin
             for name in $(busybox --list | grep -vx busybox); do ln rootfs/bin/busybox "rootfs/bin/$name"; done"#,

@@ -12,7 +12,8 @@ mod stage;
 pub use bundle::Bundle;
 pub use desk::{Desk, NOBODY};
 pub use needs::{
-    has_program, is_root, needs, needs_landlock, needs_programs, needs_root, needs_slow,
+    has_program, is_root, needs, needs_landlock, needs_programs, needs_root, needs_runtime,
+    needs_slow,
 };
 pub use page::{code_under, page};
 pub use result::{assert_has, parse_answer, parse_result};

@@ -1,6 +1,6 @@
 //! What a test needs beyond Rust and a C compiler. Write `if !needs_root() { return; }`.
 
-use crate::staged;
+use crate::{Desk, staged};
 use std::io::Write;
 use std::{env, process::Command};
 
@@ -50,4 +50,14 @@ pub fn needs_slow() -> bool {
         "CURFEW_SLOW_TESTS=1",
         env::var_os("CURFEW_SLOW_TESTS").is_some(),
     )
+}
+
+/// For a container runtime, which a host may have but forbid to an ordinary user.
+pub fn needs_runtime(name: &str) -> bool {
+    let trial = "unshare --map-root-user --pid --fork --mount-proc true";
+    needs_programs(&[name])
+        && needs(
+            "user namespaces",
+            Desk::unprivileged().shell(trial).status == 0,
+        )
 }

@@ -1,7 +1,7 @@
 //! The supervisor as PID 1: under rootless runc, and in an image with nothing else.
 
 use curfew_tests::{
-    Bundle, Desk, Finished, Running, assert_has, needs_landlock, needs_programs, staged,
+    Bundle, Desk, Finished, Running, assert_has, needs_landlock, needs_runtime, staged,
 };
 use serde_json::{Value, json};
 use std::io::Write;
@@ -155,7 +155,7 @@ fn start_bare(desk: &Desk, uid: u32, arguments: &str) -> Running {
 
 #[test]
 fn a_bare_read_only_image_runs_a_job_as_any_uid() {
-    if !needs_programs(&["bwrap"]) {
+    if !needs_runtime("bwrap") {
         return;
     }
     let desk = Desk::unprivileged();
@@ -181,7 +181,7 @@ fn a_bare_read_only_image_runs_a_job_as_any_uid() {
 
 #[test]
 fn a_bare_image_streams_and_shuts_down_cleanly() {
-    if !needs_programs(&["bwrap"]) {
+    if !needs_runtime("bwrap") {
         return;
     }
     let desk = Desk::unprivileged();

@@ -1,7 +1,8 @@
 //! The callers, the agent's tool and the grader in `examples/`.
 
 use curfew_tests::{
-    Desk, Running, assert_has, needs_landlock, needs_programs, repository, staged, wait_until,
+    Desk, Running, assert_has, needs, needs_landlock, needs_programs, repository, staged,
+    wait_until,
 };
 use serde_json::{Value, json};
 use std::io::Write;
@@ -69,6 +70,11 @@ fn a_shell_calls() {
     }
 }
 
+fn can_run_complete_examples() -> bool {
+    let trial = Desk::new().shell("python3 -c 'from asyncio import TaskGroup'");
+    needs("Python 3.11", trial.status == 0) && needs_landlock(3)
+}
+
 struct Agent {
     tool: Running,
     desk: Desk,
@@ -76,7 +82,7 @@ struct Agent {
 
 impl Agent {
     fn start() -> Option<Self> {
-        (needs_programs(&["python3"]) && needs_landlock(3)).then(|| {
+        can_run_complete_examples().then(|| {
             let desk = desk_with("agent");
             desk.write("space/notes", "");
             let mut command = desk.command("python3 shell_tool.py space");
@@ -177,7 +183,7 @@ fn a_crashed_agent_leaves_nothing() {
 
 #[test]
 fn the_grader_gives_each_verdict() {
-    if !needs_programs(&["python3"]) || !needs_landlock(3) {
+    if !can_run_complete_examples() {
         return;
     }
     let desk = desk_with("grader");

@@ -1,11 +1,11 @@
 //! Debian's runsc: an old gVisor with no pidfd, subreaper or Landlock.
 
-use curfew_tests::{Desk, Finished, assert_has, needs_programs};
+use curfew_tests::{Desk, Finished, assert_has, needs_runtime};
 use serde_json::{Value, json};
 
 /// Runs the supervisor as PID 1, and as the child of a shell.
 fn in_both_places(test: impl Fn(&dyn Fn(&str) -> Finished)) {
-    if !needs_programs(&["runsc"]) {
+    if !needs_runtime("runsc") {
         return;
     }
     let desk = Desk::unprivileged();
