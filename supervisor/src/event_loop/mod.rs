@@ -296,17 +296,21 @@ impl<'a> EventLoop<'a> {
     }
 
     fn ask_to_end(&mut self, request: Option<Request>) {
-        if let Some(Request {
+        let Some(Request {
             signal,
             spare_group,
         }) = request
-        {
-            self.leftovers = self.job.signal_all(
-                &[signal, Signal::CONT],
-                self.watch.most_processes(),
-                spare_group,
-            );
-        }
+        else {
+            return;
+        };
+        let signals = [signal, Signal::CONT];
+        // A lone command that hangs is the usual timeout, and a search of /proc would only delay it.
+        self.leftovers = if self.watch.is_one_sleeper() && self.job.signal_command(&signals) {
+            Some(0)
+        } else {
+            self.job
+                .signal_all(&signals, self.watch.most_processes(), spare_group)
+        };
     }
 
     /// Without a subreaper, an open pipe is the only trace of a process that we could not find.

@@ -94,9 +94,7 @@ impl Job {
         };
         let _ = self.tree.as_mut().map(|tree| tree.walk(kill));
         self.signal_pinned_group(&[Signal::KILL]);
-        if let (Some(leader), None) = (self.leader, self.status) {
-            let _ = kill_process(leader, Signal::KILL);
-        }
+        self.signal_command(&[Signal::KILL]);
     }
 
     fn describe_survivors(&mut self) -> String {

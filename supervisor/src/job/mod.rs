@@ -186,6 +186,19 @@ impl Job {
         Ok(members)
     }
 
+    /// Returns whether the command was still there to be signalled.
+    pub fn signal_command(&self, signals: &[Signal]) -> bool {
+        let send = |pid| {
+            signals
+                .iter()
+                .for_each(|&signal| _ = kill_process(pid, signal))
+        };
+        self.leader
+            .filter(|_| self.status.is_none())
+            .map(send)
+            .is_some()
+    }
+
     /// Signals the job's process group. In the caller's, that is each of the job's own processes.
     pub fn signal_group(&mut self, signals: &[Signal]) {
         if self.group.is_none() {

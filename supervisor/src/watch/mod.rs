@@ -104,6 +104,11 @@ impl Watch {
         count.total()
     }
 
+    /// Whether the job is known, without a search, to be one sleeping process.
+    pub fn is_one_sleeper(&self) -> bool {
+        self.members.len() == 1 && self.has_not_run()
+    }
+
     /// SIGCHLD came, perhaps from a tripwire: a quiet job has stirred.
     pub fn stir(&mut self, now: Instant) {
         if self.tripwires.take().is_some() {
