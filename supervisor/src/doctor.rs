@@ -3,22 +3,21 @@
 use crate::cli::{Arguments, Id};
 use crate::contain::{ABI_CONFINE, ABI_SIGNALS};
 use crate::error::{Context, Error, reason};
-use crate::job::proc::{self, Entry, kilobyte_lines};
-use crate::job::{Host, listed_children};
+use crate::host::{self, Host, NO_PROC, NO_SUBREAPER, OPEN_SIGNALS, OPEN_TRACING, ROUGH_MEMORY};
+use crate::job::listed_children;
 use crate::output::print;
-use crate::result::enforcement::{
-    self, NO_PROC, NO_SUBREAPER, OPEN_SIGNALS, OPEN_TRACING, ROUGH_MEMORY,
-};
+use crate::procfs::{self, Entry, kilobyte_lines};
 use crate::start::launcher;
 use crate::sys;
 use curfew_common::{VERSION, exit};
 use rustix::process::{
-    Resource, Rlimit, Signal, WaitOptions, getegid, geteuid, getpid, getrlimit, pidfd_send_signal,
-    set_child_subreaper, setrlimit, waitpid,
+    Resource, Rlimit, Signal, getegid, geteuid, getpid, getrlimit, pidfd_send_signal,
+    set_child_subreaper, setrlimit,
 };
 use serde::Serialize;
 use serde_json::Value;
 use std::fmt::Write;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -88,7 +87,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
 fn checks(pair: &Pair) -> Vec<Check> {
     let host = Host {
         subreaper: set_child_subreaper(Some(getpid())).is_ok(),
-        proc: proc::is_usable(),
+        proc: procfs::is_usable(),
     };
     let plain = pair.run(&[]);
     let shield = |layer: &str| {
@@ -122,11 +121,11 @@ fn checks(pair: &Pair) -> Vec<Check> {
         ("proc", require(host.proc, "it is not mounted for this PID namespace"), "CPU time, memory and processes are limited for the whole job", NO_PROC),
         ("subreaper", require(host.subreaper, "the kernel refused it"), "every descendant is cleaned up, however it detached", NO_SUBREAPER),
         ("children", require(host.proc && matches!(listed_children(), Ok(Some(_))), "/proc has no children files"), "watching reads only the job's own processes", "finding the job's processes takes a search of all, which is slower"),
-        ("smaps_rollup", require(rollup.is_some(), "/proc gives no Pss_Anon"), "shared memory counts once, and mapped files are free", if enforcement::splits_resident_size() { "pages that forks share count once for each" } else { ROUGH_MEMORY }),
+        ("smaps_rollup", require(rollup.is_some(), "/proc gives no Pss_Anon"), "shared memory counts once, and mapped files are free", if host::splits_resident_size() { "pages that forks share count once for each" } else { ROUGH_MEMORY }),
         ("pidfd", try_pidfd(), "a signal can't hit a stranger that has taken over a pid", "signals go by pid, just after the process was seen to be the job's"),
         ("close_range", sys::fd::close_range_on_exec().map_err(reason), "the caller's other fds are kept from the job in one call", "they are kept from the job one by one, which is slower"),
-        ("rlimit_nproc", try_nproc(), "the kernel backs --processes with a hard bound", "only sampling holds --processes, so a fork storm can overshoot it further"),
-        ("rlimit_data", require(enforcement::data_limit_works(), "it does not cover mmap"), "without /proc, each process's memory would still be bounded", "without /proc, nothing would hold --memory"),
+        ("rlimit_nproc", try_nproc(pair), "the kernel backs --processes with a hard bound", "only sampling holds --processes, so a fork storm can overshoot it further"),
+        ("rlimit_data", require(host::data_limit_works(), "it does not cover mmap"), "without /proc, each process's memory would still be bounded", "without /proc, nothing would hold --memory"),
         ("no_new_privs", shield("no_new_privs").and(shield("capabilities")), "the job gains nothing by setuid, and has at most Docker's capabilities", "the job may keep or gain privileges"),
         ("landlock", landlock(1).and(shield("landlock")), "the job can't trace outsiders or read their environment", OPEN_TRACING),
         ("signal_scope", landlock(ABI_SIGNALS).and(shield("landlock")), "the job can't signal anything outside itself", OPEN_SIGNALS),
@@ -189,12 +188,12 @@ fn require(condition: bool, otherwise: &str) -> Trial {
 }
 
 fn try_pidfd() -> Trial {
-    require(proc::is_usable(), "it is used through /proc")?;
+    require(procfs::is_usable(), "it is used through /proc")?;
     let own = std::fs::File::open("/proc/self").map_err(reason)?;
     pidfd_send_signal(own, Signal::URG).map_err(reason)
 }
 
-fn try_nproc() -> Trial {
+fn try_nproc(pair: &Pair) -> Trial {
     let original = getrlimit(Resource::Nproc);
     setrlimit(
         Resource::Nproc,
@@ -204,12 +203,13 @@ fn try_nproc() -> Trial {
         },
     )
     .map_err(reason)?;
-    let forked = sys::process::fork();
+    let started = Command::new(&pair.supervisor)
+        .arg("--version")
+        .stdin(Stdio::inherit())
+        .output();
     let _ = setrlimit(Resource::Nproc, original);
-    let Ok(child) = forked else { return Ok(()) };
-    let Some(child) = child else {
-        sys::process::exit(0)
-    };
-    let _ = waitpid(Some(child), WaitOptions::empty());
-    Err("it does not bind this user".into())
+    require(
+        started.is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
+        "it does not bind this user",
+    )
 }

@@ -6,7 +6,7 @@
 use crate::contain::Front;
 use crate::error::{Context, Error};
 use crate::event_loop::{EventLoop, Poller};
-use crate::job::Host;
+use crate::host::Host;
 use crate::lifeline::Receiver;
 use crate::output::{LAST_CALL, Patience};
 use crate::result::{Cause, Outlet, Record, Waiting};
@@ -85,7 +85,12 @@ pub fn run(order: &Order<'_>, lifeline: &Receiver) -> u8 {
             .outlet
             .warn(&verdict, Patience::default().within(LAST_CALL));
         see_through(order, group, lifeline, &mut waiting).unwrap_or_else(|error| {
-            let mut record = Record::failed(error);
+            // Waiting for a FIFO on stdin takes long enough for a cancel to have come first.
+            let mut record = Record::unstarted(
+                lifeline
+                    .cancel()
+                    .map_or(Cause::Failed(error), Cause::Cancelled),
+            );
             record.note_cleanup(order.tidy());
             record
         })
@@ -100,7 +105,7 @@ fn step_aside(group: Group) {
     if group != Group::Callers(None) {
         let _ = rustix::process::setpgid(None, None);
     }
-    // Whoever kills "supervisor" by name should hit only the front.
+    // So that `pkill supervisor` hits only the front.
     let _ = rustix::thread::set_name(c"curfew-keeper");
 }
 

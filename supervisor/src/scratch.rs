@@ -16,8 +16,10 @@ use std::path::{Path, PathBuf};
 pub struct Scratch(PathBuf);
 
 impl Scratch {
-    pub fn name() -> std::result::Result<Self, Error> {
+    pub fn name(owner: Option<User>) -> std::result::Result<Self, Error> {
         let given = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty());
+        let given =
+            given.filter(|folder| owner.is_none_or(|user| can_reach(user, folder.as_ref())));
         let base = given.unwrap_or_else(|| "/tmp".into());
         let base = std::fs::canonicalize(&base).cannot(format_args!(
             "make a scratch folder in {} (TMPDIR chooses the place)",
@@ -61,6 +63,24 @@ impl Scratch {
         ));
         removed.map_err(|error| error.0)
     }
+}
+
+/// Root's own TMPDIR is often closed to the job's user.
+fn can_reach(user: User, folder: &Path) -> bool {
+    let searchable = |stat: rustix::fs::Stat| {
+        let shift = if stat.st_uid == user.uid {
+            6
+        } else if stat.st_gid == user.gid {
+            3
+        } else {
+            0
+        };
+        stat.st_mode >> shift & 1 == 1
+    };
+    folder
+        .ancestors()
+        .flat_map(rustix::fs::stat)
+        .all(searchable)
 }
 
 /// Moves nested folders up to the top instead of descending, so any depth takes three fds and no stack.

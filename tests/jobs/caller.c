@@ -141,6 +141,7 @@ int main(int argc, char **argv) {
         else if (step("nonblock")) check(!fcntl(number(), F_SETFL, O_NONBLOCK));
         else if (step("setsid")) check(setsid() > 0);
         else if (step("terminal")) check(setsid() > 0 && !ioctl(0, TIOCSCTTY, 0));
+        else if (step("alarm")) alarm(number());
         else if (step("limit")) limit();
         else if (step("deny")) deny();
         else if (step("isolate")) isolate();

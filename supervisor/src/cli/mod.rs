@@ -36,22 +36,21 @@ impl Arguments {
                 [b'-', letters @ ..] if !letters.is_empty() => {
                     parsed.read_short(letters, &mut words)
                 }
-                _ if parsed.read_subcommand(&word) || parsed.mistake.is_some() => Ok(()),
+                _ if parsed.read_subcommand(&word) => Ok(()),
                 _ => {
                     parsed.command.push(word);
-                    // After -c no command can follow, and later flags say how to report that.
-                    if !parsed.has(Id::Shell) {
-                        break;
+                    if parsed.mistake.is_some() || parsed.has(Id::Shell) {
+                        parsed.read_after_mistake(words.by_ref().collect());
                     }
-                    Ok(())
+                    break;
                 }
             };
             parsed.mistake = parsed.mistake.or(result.err());
         }
         parsed.command.extend(words);
-        if parsed.has(Id::Help) {
+        if parsed.mistake.is_none() && parsed.has(Id::Help) {
             parsed.mode = Mode::Help;
-        } else if parsed.has(Id::Version) {
+        } else if parsed.mistake.is_none() && parsed.has(Id::Version) {
             parsed.mode = Mode::Version;
         }
         parsed.mistake = parsed.mistake.take().or_else(|| parsed.misplaced());
@@ -72,10 +71,38 @@ impl Arguments {
     }
 
     fn read_subcommand(&mut self, word: &OsStr) -> bool {
+        let expected = self.mode == Mode::Run && self.mistake.is_none() && !self.has(Id::Shell);
         let found = SUBCOMMANDS
             .iter()
-            .find(|(name, ..)| word == *name && self.mode == Mode::Run);
+            .find(|(name, ..)| expected && word == *name);
         found.map(|&(_, mode, _)| self.mode = mode).is_some()
+    }
+
+    /// After a stray word, the rest may be our flags or the command's. Only how to report is taken
+    /// from it, and a place for the result only if a `--` shows that the flag is ours.
+    fn read_after_mistake(&mut self, rest: Vec<OsString>) {
+        let dashes = rest.iter().position(|word| word == "--");
+        let mut words = rest
+            .iter()
+            .take(dashes.unwrap_or(rest.len()))
+            .cloned()
+            .peekable();
+        let certain = self.given.len();
+        while let Some(word) = words.next() {
+            let _ = match word.as_bytes() {
+                [b'-', b'-', long @ ..] => self.read_long(long, &mut words),
+                b"-q" => self.read_short(b"q", &mut words),
+                _ => Ok(()),
+            };
+        }
+        let reports = |(id, _): &(Id, OsString)| {
+            matches!(id, Id::Json | Id::Quiet)
+                || dashes.is_some() && matches!(id, Id::Result | Id::ResultFd | Id::Stdin)
+        };
+        let guessed = self.given.split_off(certain);
+        self.given.extend(guessed.into_iter().filter(reports));
+        self.command
+            .extend(rest.into_iter().skip(dashes.unwrap_or(0)));
     }
 
     fn read_long(
@@ -225,6 +252,26 @@ mod tests {
             );
             assert_eq!(arguments.mistake.unwrap().0, mistake);
         }
+    }
+
+    #[test]
+    fn the_commands_words_are_not_ours_after_a_mistake() {
+        for line in [
+            "--timeout 5 python3 --version",
+            "--timeout 5 du -h",
+            "--timeout 5 make check",
+            "-c x check",
+            "--timeout 5 tool --result data",
+        ] {
+            let arguments = Arguments::of(line);
+            assert!(
+                arguments.mode == Mode::Run
+                    && !arguments.has(Id::Result)
+                    && !arguments.command.is_empty(),
+                "{line}"
+            );
+        }
+        assert!(Arguments::of("--timeout 5 --result r -- ls").has(Id::Result));
     }
 
     #[test]

@@ -37,6 +37,8 @@ pub struct Finished {
     pub cleanup: Result<(), String>,
     /// The last cancel that came, even after the end.
     pub cancel: Option<Cancel>,
+    /// Whether it was the end of a cancel's grace that brought the SIGKILL.
+    pub outstayed_cancel: bool,
     /// How long a reader may still be waited for.
     pub delivery_deadline: Option<Instant>,
 }
@@ -91,6 +93,7 @@ impl<'a> EventLoop<'a> {
         if let Err(error) = self.supervise() {
             self.shutdown.abort(Stop::Fault(error), Instant::now());
         }
+        let outstayed_cancel = self.shutdown.cancel_grace_ran_out(Instant::now());
         let destroyed = self.job.destroy().and_then(|()| self.check_for_escapees());
         let wall = self.started.elapsed();
         let cleanup = destroyed.and(tidy());
@@ -115,6 +118,7 @@ impl<'a> EventLoop<'a> {
             usage,
             cleanup,
             cancel,
+            outstayed_cancel,
             delivery_deadline,
         }
     }
@@ -210,6 +214,10 @@ impl<'a> EventLoop<'a> {
             by_terminal,
             self.shutdown.cancel,
         ) {
+            if terminal.caller_is_foreground() {
+                // `fg` sends nothing to a job that is running, so this is how we learn of it.
+                return self.pass(Signal::CONT);
+            }
             // The caller's shell waits for the front process, so that must stop too.
             terminal.reclaim(group);
             let _ = kill_process(self.front, Signal::TSTP);
@@ -223,19 +231,24 @@ impl<'a> EventLoop<'a> {
                 Some(Message::Cancel(cancel)) => {
                     let exited = self.job.status().is_some();
                     if let Some(signal) = self.shutdown.on_cancel(cancel, exited, Instant::now()) {
+                        if signal == Signal::TERM {
+                            self.job.remember_group(self.watch.most_processes());
+                        }
                         self.job.signal_group(&[signal, Signal::CONT]);
                     }
                 }
-                Some(Message::Pass(signal)) => {
-                    if let (Signal::CONT, Some(terminal), Some(group)) =
-                        (signal, self.terminal, self.job.group())
-                    {
-                        terminal.lend(group);
-                    }
-                    self.job.signal_group(&[signal]);
-                }
+                Some(Message::Pass(signal)) => self.pass(signal),
             }
         }
+    }
+
+    fn pass(&mut self, signal: Signal) {
+        if let (Signal::CONT, Some(terminal), Some(group)) =
+            (signal, self.terminal, self.job.group())
+        {
+            terminal.lend(group);
+        }
+        self.job.signal_group(&[signal]);
     }
 
     fn output_breach(&self) -> Option<Breach> {

@@ -20,7 +20,7 @@ pub enum Stop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     pub signal: Signal,
-    /// The job's own group has had it already.
+    /// Those in the job's group at the cancel have had it already.
     pub spare_group: bool,
 }
 
@@ -36,6 +36,7 @@ pub struct Shutdown {
     pub cancel: Option<Cancel>,
     /// Whether every process has been asked to end. The clocks have stopped then.
     pub begun: bool,
+    cancel_ends: Option<Instant>,
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
 }
@@ -61,6 +62,10 @@ impl Shutdown {
 
     pub fn kill_is_due(&self, now: Instant) -> bool {
         self.kill_at.is_some_and(|kill_at| now >= kill_at)
+    }
+
+    pub fn cancel_grace_ran_out(&self, now: Instant) -> bool {
+        self.kill_is_due(now) && self.kill_at == self.cancel_ends
     }
 
     pub fn on_limit(&mut self, breach: Breach, now: Instant) -> Option<Request> {
@@ -90,7 +95,8 @@ impl Shutdown {
             self.stop.get_or_insert(Stop::Cancel(cancel));
         }
         let signal = signal_of(cancel);
-        self.kill_by(signal.map_or(now, |_| now + self.cancel_grace));
+        let ends = *self.cancel_ends.get_or_insert(now + self.cancel_grace);
+        self.kill_by(signal.map_or(now, |_| ends));
         self.kill_at = self.kill_at.into_iter().chain(self.last_moment).min();
         signal
     }
@@ -172,6 +178,7 @@ mod tests {
         shutdown.on_limit(breach(Limit::Output), now);
         assert_eq!(shutdown.next_step(), Some(now + SECOND));
         assert_eq!(shutdown.stop, Some(Stop::Cancel(TERM)));
+        assert!(!shutdown.cancel_grace_ran_out(now + SECOND * 9));
     }
 
     #[test]

@@ -6,7 +6,8 @@ mod attend;
 use crate::cli::Arguments;
 use crate::contain::Front;
 use crate::error::{Context, Error, error};
-use crate::job::{self, Bystanders, Host};
+use crate::host::Host;
+use crate::job::{self, Bystanders};
 use crate::keeper::{self, Order};
 use crate::lifeline;
 use crate::result::{Outlet, Record, Waiting};
@@ -63,7 +64,10 @@ fn supervise(
         // This hides our environment and memory from the job, even where there is no Landlock.
         let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
     }
-    let scratch = settings.scratch.then(Scratch::name).transpose()?;
+    let scratch = settings
+        .scratch
+        .then(|| Scratch::name(settings.containment.user))
+        .transpose()?;
     let terminal = (settings.input == Input::Inherit)
         .then(Terminal::on_stdin)
         .flatten();
@@ -74,7 +78,7 @@ fn supervise(
     // Our own /proc entry is cached already, and the keeper's would have to be made.
     let (launcher, proc) = (
         launcher::locate(settings.launcher.as_deref())?,
-        job::proc::is_usable(),
+        crate::procfs::is_usable(),
     );
     let order = Order {
         settings,
@@ -101,14 +105,14 @@ fn supervise(
 
     let keep = || keeper::run(&order, &receiver);
     #[allow(unsafe_code)]
-    // SAFETY: `attend` is written to this contract.
+    // SAFETY: the front starts no thread, and `attend` is written to this contract.
     let end = unsafe { sys::twin::run(&keep, sender.as_fd(), |keeper| attendant.attend(keeper)) }
         .cannot("fork")?;
     let Some(signal) = end.terminating_signal() else {
         sys::process::exit(end.exit_status().unwrap_or_default() as u8);
     };
 
-    let mut record = Record::failed(error!(
+    let mut record = Record::lost(error!(
         "the supervisor's keeper process died of {}, which ends the job",
         signals::name(signal)
     ));

@@ -1,8 +1,8 @@
 //! The end of a job: SIGKILL and reap, until nothing is left or the time is up.
 
-use super::proc::{self, Entry, Process};
 use super::tree::Tree;
 use super::{Job, PEEK};
+use crate::procfs::{self, Entry, Process};
 use crate::sys::process::{group_of, session_of};
 use rustix::process::{
     Pid, Signal, WaitId, WaitOptions, kill_process, kill_process_group, wait, waitid,
@@ -141,7 +141,7 @@ impl Bystanders {
     pub fn list() -> Self {
         Self(match waitid(WaitId::All, PEEK) {
             Err(_) => Some(Vec::new()),
-            Ok(_) if proc::is_usable() => Tree::new(None, Vec::new()).own_children().ok(),
+            Ok(_) if procfs::is_usable() => Tree::new(None, Vec::new()).own_children().ok(),
             Ok(_) => None,
         })
     }
@@ -153,13 +153,9 @@ pub fn destroy_orphans(bystanders: Bystanders) -> Result<(), String> {
         .0
         .ok_or("the job's processes can't be told from the caller's without /proc")?;
     let mut job = Job {
-        leader: None,
-        group: None,
         counted_by_kernel: spared.is_empty(),
-        tree: proc::is_usable().then(|| Tree::new(None, spared)),
-        status: None,
-        childless: false,
-        backlog: false,
+        tree: procfs::is_usable().then(|| Tree::new(None, spared)),
+        ..Job::default()
     };
     job.destroy()
 }

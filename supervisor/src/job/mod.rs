@@ -1,36 +1,20 @@
 //! The job: a command and every process descended from it.
 
 mod cleanup;
-pub mod proc;
 mod tree;
 
 pub use cleanup::{Bystanders, destroy_orphans};
 pub use tree::listed_children;
 
+use crate::host::Host;
+use crate::procfs::{Entry, Process, find};
 use crate::sys::spawn::Group;
-use proc::{Entry, Process};
 use rustix::io::{Errno, Result};
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, kill_process_group,
-    set_child_subreaper, wait, waitid,
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, wait, waitid,
 };
 use std::ops::ControlFlow;
 use tree::{Marks, Tree};
-
-/// What this host lets us know of a job.
-#[derive(Clone, Copy, Debug)]
-pub struct Host {
-    /// Orphans become our children, so having no child means that the job is gone.
-    pub subreaper: bool,
-    pub proc: bool,
-}
-
-impl Host {
-    /// Makes this process a subreaper, if it can.
-    pub fn adopt_orphans() -> bool {
-        set_child_subreaper(Some(Pid::INIT)).is_ok() || getpid().is_init()
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -82,6 +66,7 @@ const PEEK: WaitIdOptions = WaitIdOptions::EXITED
     .union(WaitIdOptions::NOHANG)
     .union(WaitIdOptions::NOWAIT);
 
+#[derive(Default)]
 pub struct Job {
     /// The command. `None` if all that we have of the job is its orphans.
     leader: Option<Pid>,
@@ -93,6 +78,8 @@ pub struct Job {
     status: Option<Status>,
     childless: bool,
     backlog: bool,
+    /// Sorted by pid.
+    remembered: Vec<Process>,
 }
 
 impl Job {
@@ -107,9 +94,7 @@ impl Job {
             group: (!matches!(group, Group::Callers(_))).then_some(leader),
             counted_by_kernel: host.subreaper,
             tree: host.proc.then(|| Tree::new(marks, Vec::new())),
-            status: None,
-            childless: false,
-            backlog: false,
+            ..Job::default()
         }
     }
 
@@ -214,18 +199,34 @@ impl Job {
         }
     }
 
-    /// Signals each process once, leaving out the job's own group if `spare_group`. Returns how many
+    /// Notes who is in the job's group now, so that [`Self::signal_all`] can spare them.
+    pub fn remember_group(&mut self, most: u64) {
+        let mut members = self.members(most).unwrap_or_default();
+        members.retain(|process| self.group.is_none() || process.group == self.group);
+        members.sort_unstable_by_key(|process| process.pid.as_raw_pid());
+        self.remembered = members;
+    }
+
+    /// Signals each process once, leaving out the remembered group if `spare_group`. Returns how many
     /// there were besides the command, if they can be counted; the search ends above `most`.
     pub fn signal_all(&mut self, signals: &[Signal], most: u64, spare_group: bool) -> Option<u64> {
         // A signal to the group also reaches a process that is being forked.
         let by_group = self.pinned_group().or(self.group.filter(|_| spare_group));
         let outside = |group: Option<Pid>| by_group.is_none() || group != by_group;
+        let remembered = std::mem::take(&mut self.remembered);
+        let wanted = |process: &Process| {
+            if spare_group {
+                find(&remembered, |then| then, process).is_none()
+            } else {
+                outside(process.group)
+            }
+        };
         let (leader, mut others) = (self.leader, 0);
         let walked = self.visit(most, |process, entry| {
             others += u64::from(process.is_live() && Some(process.pid) != leader);
             signals
                 .iter()
-                .filter(|_| outside(process.group))
+                .filter(|_| wanted(process))
                 .for_each(|&signal| entry.signal(signal));
         });
         let counted = walked.is_ok() && self.tree.is_some();

@@ -1,6 +1,6 @@
 //! Finds the job's processes.
 
-use super::proc::{self, Entry, Identity, Process};
+use crate::procfs::{self, Entry, Identity, Process};
 use rustix::io::Result;
 use rustix::process::{Pid, getpid};
 use std::collections::{BTreeSet, VecDeque};
@@ -149,7 +149,7 @@ struct Snapshot(Vec<Process>);
 impl Snapshot {
     fn take() -> Result<Self> {
         let mut processes = Vec::new();
-        for pid in proc::all()? {
+        for pid in procfs::all()? {
             processes.extend(Entry::open(pid)?.map_or(Ok(None), |entry| entry.process())?);
         }
         processes.sort_unstable_by_key(|process| Pid::as_raw(process.parent));

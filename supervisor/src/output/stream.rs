@@ -23,8 +23,8 @@ const BULK_PIPE: usize = 256 << 10;
 pub struct Summary {
     pub captured: Option<Vec<u8>>,
     pub bytes: u64,
-    /// The job wrote to the caller's fd itself, so nothing was counted.
-    pub direct: bool,
+    /// As when the job wrote to the caller's fd itself.
+    pub uncounted: bool,
     pub truncated: bool,
     /// Bytes that the reader had not taken when we stopped waiting.
     pub undelivered: u64,
@@ -64,7 +64,7 @@ impl Stream {
     pub fn new(source: Option<OwnedFd>, sink: Option<BorrowedFd<'static>>, window: Window) -> Self {
         Self {
             summary: Summary {
-                direct: source.is_none(),
+                uncounted: source.is_none(),
                 ..Summary::default()
             },
             source,

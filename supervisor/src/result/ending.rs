@@ -59,7 +59,7 @@ impl Ending {
             (Some(Cause::Cancelled(cancel)), _) => (
                 Outcome::Cancelled,
                 status.shell_code(),
-                Some(cancelled(*cancel, status)),
+                Some(cancelled(*cancel)),
             ),
             (Some(Cause::Blocked(why)), _) => {
                 (Outcome::Blocked, exit::CANNOT_RUN, Some(why.clone()))
@@ -137,21 +137,13 @@ fn explain(breach: &Breach) -> String {
     )
 }
 
-fn cancelled(cancel: Cancel, status: Status) -> String {
-    let killed = status == Status::Signaled(libc::SIGKILL);
-    let forced = if killed {
-        ", and killed when --cancel-grace ran out"
-    } else {
-        ""
-    };
+fn cancelled(cancel: Cancel) -> String {
     match cancel {
         Cancel::Signal(signal) => format!(
-            "the job was cancelled by {}{forced}",
+            "the job was cancelled by {}",
             signals::name(signal.as_raw())
         ),
-        Cancel::CallerGone => {
-            format!("the job was cancelled because the calling process ended{forced}")
-        }
+        Cancel::CallerGone => "the job was cancelled because the calling process ended".into(),
         Cancel::FrontKilled => "the job was killed because the supervisor was".into(),
     }
 }

@@ -1,22 +1,18 @@
 //! What really held each limit, and where this host gave less than was asked.
 
-use crate::job::proc::{Entry, kilobyte_lines};
+use crate::host::{
+    NO_PROC, NO_SUBREAPER, OPEN_SIGNALS, OPEN_TRACING, ROUGH_MEMORY, data_limit_works,
+    splits_resident_size,
+};
 use crate::limit::{Limit, SPECS, Spec};
 use crate::start::{Controls, Plan};
-use crate::sys;
+
 use crate::units::{SECOND, Unit};
 use curfew_common::note::Step;
-use rustix::process::{Resource, Rlimit, getpid, getrlimit, getuid, setrlimit};
+use rustix::process::getuid;
 use rustix::thread::{CapabilitySet, capabilities};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-
-pub const NO_PROC: &str = "without /proc the job is not watched: rlimits bound the CPU time and memory of each process alone, and the processes of the whole uid";
-pub const NO_SUBREAPER: &str = "without a subreaper, an orphan that leaves the job's session and closes its output can survive, uncounted";
-pub const ROUGH_MEMORY: &str = "/proc gives only resident sizes here, so memory includes mapped files, and shared pages count more than once";
-pub const OPEN_SIGNALS: &str =
-    "without Landlock's signal scope (Linux 6.12), the job can signal other processes of its uid";
-pub const OPEN_TRACING: &str = "without Landlock, the job can signal and trace other processes of its uid, and read their environment";
 
 #[derive(Serialize)]
 struct Enforced {
@@ -184,29 +180,4 @@ fn nproc_binds(plan: &Plan<'_>) -> bool {
     containment
         .user
         .map_or_else(|| !getuid().is_root() && !exempt(), |user| user.uid != 0)
-}
-
-/// gVisor, and Linux before 4.7, apply RLIMIT_DATA to `brk` alone.
-pub fn data_limit_works() -> bool {
-    let original = getrlimit(Resource::Data);
-    let lowered = setrlimit(
-        Resource::Data,
-        Rlimit {
-            current: Some(4096),
-            ..original
-        },
-    )
-    .is_ok();
-    let refused = !sys::process::can_map(1 << 20);
-    let _ = setrlimit(Resource::Data, original);
-    lowered && refused
-}
-
-/// Whether /proc tells anonymous memory from mapped files.
-pub fn splits_resident_size() -> bool {
-    let status = Entry::open(getpid())
-        .ok()
-        .flatten()
-        .and_then(|entry| entry.read("status").ok()?);
-    status.is_some_and(|status| kilobyte_lines(&status, &["RssAnon"]).is_some())
 }

@@ -86,7 +86,7 @@ impl<'a> Object<'a> {
             verdict,
             ..
         } = record;
-        let bytes = |stream: &Summary| (!stream.direct).then_some(stream.bytes);
+        let bytes = |stream: &Summary| (!stream.uncounted).then_some(stream.bytes);
         let seconds = |time: Duration| time.as_micros() as f64 / 1e6;
         let output_limit_exceeded = ending.limit == Some(Limit::Output);
         let exit_code = record.status.map(|status| match status {

@@ -2,7 +2,7 @@
 
 mod diagnosis;
 mod ending;
-pub mod enforcement;
+mod enforcement;
 mod json;
 mod outlet;
 mod place;
@@ -14,7 +14,7 @@ use crate::error::{Error, reason};
 use crate::event_loop::{Finished, Stop};
 use crate::job::Status;
 use crate::output::{NAMES, Summary};
-use crate::start::Plan;
+use crate::start::{Controls, Plan};
 use crate::watch::Usage;
 use curfew_common::note::Step;
 use curfew_policy::Verdict;
@@ -60,6 +60,19 @@ impl Record {
         Self::unstarted(Cause::Failed(error))
     }
 
+    /// For a job whose keeper died, and took all that was known of it along.
+    pub fn lost(error: Error) -> Self {
+        let uncounted = || Summary {
+            uncounted: true,
+            ..Summary::default()
+        };
+        Self {
+            streams: [uncounted(), uncounted()],
+            controls: Some(Controls::default().into_json()),
+            ..Self::failed(error)
+        }
+    }
+
     pub fn finished(plan: &Plan<'_>, finished: Finished) -> Self {
         let Finished {
             stop,
@@ -68,6 +81,7 @@ impl Record {
             controls,
             usage,
             cleanup,
+            outstayed_cancel,
             ..
         } = finished;
         let cause = match stop {
@@ -80,6 +94,9 @@ impl Record {
                 .map(Cause::Limit),
         };
         let mut ending = Ending::new(cause.as_ref(), status);
+        if outstayed_cancel {
+            ending.add("it was killed when --cancel-grace ran out");
+        }
         if cause.is_none() && ending.exit_status != 0 {
             diagnosis::hints(plan.settings).for_each(|hint| ending.add(hint));
         }

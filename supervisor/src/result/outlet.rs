@@ -1,12 +1,12 @@
 //! Hands the result to the caller, in each form that it asked for.
 
-use super::place::Place;
+use super::place::{Place, share_a_file};
 use super::{Record, json};
 use crate::cli::{Arguments, Id};
 use crate::error::{Error, reason};
 use crate::output::{Patience, Writer, say};
 use curfew_policy::Verdict;
-use rustix::stdio::stdout;
+use rustix::stdio::{stderr, stdout};
 
 /// How long each kind of reader is waited for.
 #[derive(Clone, Copy, Default)]
@@ -29,7 +29,7 @@ impl Outlet {
         let inputs = arguments
             .last(Id::Stdin)
             .into_iter()
-            .chain(arguments.command.first().map(|word| &**word));
+            .chain(arguments.command.iter().map(|word| &**word));
         let fd = arguments.last(Id::ResultFd).map(Place::fd);
         let file = arguments
             .last(Id::Result)
@@ -86,7 +86,10 @@ impl Outlet {
             .as_ref()
             .filter(|_| record.announce && !self.quiet)
         {
-            say(message, record.streams[1].mid_line, waiting.for_stderr);
+            let [out, error] = &record.streams;
+            // With `2>&1` or on a terminal, an unfinished line on stdout is in the way too.
+            let mid_line = error.mid_line || out.mid_line && share_a_file(stdout(), stderr());
+            say(message, mid_line, waiting.for_stderr);
         }
         record.ending.exit_status
     }

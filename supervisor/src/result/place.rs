@@ -4,15 +4,15 @@ use crate::error::{Context, Error, Quoted, error};
 use crate::output::{Patience, Writer};
 use crate::sys;
 use crate::units::Unit;
-use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use rustix::fs::{
-    AtFlags, FileType, Mode, OFlags, SeekFrom, Stat, fcntl_getfl, fstat, ftruncate, open, openat,
-    seek, stat, statat, unlinkat,
+    AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, SeekFrom, Stat, fcntl_getfl, fstat,
+    ftruncate, open, openat, openat2, seek, stat, statat, unlinkat,
 };
 use rustix::stdio::{stderr, stdin, stdout};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub enum Place {
     Inherited(BorrowedFd<'static>),
@@ -22,12 +22,16 @@ pub enum Place {
     File {
         file: OwnedFd,
         folder: OwnedFd,
-        name: OsString,
+        path: PathBuf,
     },
 }
 
 fn same_file(one: &Stat, other: rustix::io::Result<Stat>) -> bool {
     other.is_ok_and(|other| (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino))
+}
+
+pub fn share_a_file(one: BorrowedFd<'_>, other: BorrowedFd<'_>) -> bool {
+    fstat(one).is_ok_and(|one| same_file(&one, fstat(other)))
 }
 
 fn is_regular(stat: &Stat) -> bool {
@@ -60,6 +64,13 @@ impl Place {
         path: &Path,
         mut inputs: impl Iterator<Item = &'a OsStr>,
     ) -> Result<Self, Error> {
+        if let Some(number) = ["/dev/fd", "/proc/self/fd"]
+            .iter()
+            .find_map(|fds| path.strip_prefix(fds).ok())
+        {
+            return Self::fd(number.as_os_str())
+                .map_err(|_| error!("--result {} is not open for writing", Quoted(path)));
+        }
         if let Ok(existing) = stat(path) {
             // As with /dev/stderr, where emptying the file would wipe the caller's log.
             if let Some(own) = [stdout(), stderr()]
@@ -69,11 +80,12 @@ impl Place {
                 return Ok(Self::Inherited(own));
             }
             if is_regular(&existing)
+                && existing.st_size > 0
                 && (same_file(&existing, fstat(stdin()))
                     || inputs.any(|input| same_file(&existing, stat(input))))
             {
                 return Err(error!(
-                    "--result {} is also the job's command or input, which it would overwrite",
+                    "--result {} is also the job's input or one of its arguments, which it would overwrite",
                     Quoted(path)
                 ));
             }
@@ -83,9 +95,9 @@ impl Place {
 
     fn open(path: &Path) -> io::Result<Self> {
         let file = sys::fd::open_named(path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?;
-        let (true, Some(name)) = (is_regular(&fstat(&file)?), path.file_name()) else {
+        if !is_regular(&fstat(&file)?) {
             return Ok(Self::Special(file));
-        };
+        }
         let folder = open(
             path.with_file_name("."),
             OFlags::PATH | OFlags::CLOEXEC,
@@ -94,13 +106,12 @@ impl Place {
         Ok(Self::File {
             file,
             folder,
-            name: name.into(),
+            path: path.into(),
         })
     }
 
     /// Whether the result would follow what the job wrote to our stdout (0) or stderr (1).
     pub fn follows(&self, stream: usize) -> bool {
-        use rustix::fd::AsRawFd;
         matches!(self, Self::Inherited(fd) if fd.as_raw_fd() as usize == stream + 1)
     }
 
@@ -109,23 +120,33 @@ impl Place {
         let fd = match self {
             Self::Inherited(fd) => *fd,
             Self::Special(fd) => fd.as_fd(),
-            // The job may have written to the file, or put another in its place.
-            Self::File { file, folder, name }
-                if same_file(&fstat(file)?, statat(folder, name, AtFlags::empty())) =>
-            {
-                if fstat(file)?.st_size > 0 {
-                    ftruncate(file, 0)?;
-                    seek(file, SeekFrom::Start(0))?;
-                }
-                file.as_fd()
-            }
-            Self::File { folder, name, .. } => {
-                let _ = unlinkat(folder, name, AtFlags::empty());
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                replacement = openat(folder, name, flags, Mode::from_raw_mode(0o666))?;
-                replacement.as_fd()
+            Self::File { file, folder, path } => {
+                replacement = reclaim(file, folder, path)?;
+                replacement.as_ref().unwrap_or(file).as_fd()
             }
         };
         Writer::new(fd, patience).write_all(line)
     }
+}
+
+/// Undoes what the job did to the file. Returns a new one if it removed or replaced it.
+fn reclaim(file: &OwnedFd, folder: &OwnedFd, path: &Path) -> rustix::io::Result<Option<OwnedFd>> {
+    let (ours, name) = (fstat(file)?, path.file_name().unwrap_or_default());
+    if same_file(&ours, statat(folder, name, AtFlags::empty())) {
+        if ours.st_size > 0 {
+            ftruncate(file, 0)?;
+            seek(file, SeekFrom::Start(0))?;
+        }
+        return Ok(None);
+    }
+    let _ = unlinkat(folder, name, AtFlags::empty());
+    let (flags, mode) = (
+        OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+        Mode::from_raw_mode(0o666),
+    );
+    // The folder may have been made anew, as by `make clean all`.
+    let in_new_folder = |_| openat2(CWD, path, flags, mode, ResolveFlags::NO_SYMLINKS);
+    openat(folder, name, flags, mode)
+        .or_else(in_new_folder)
+        .map(Some)
 }

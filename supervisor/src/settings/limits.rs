@@ -35,9 +35,10 @@ pub fn read(sources: &Sources<'_>, uncapped_output: bool) -> Result<Limits, Erro
 }
 
 pub fn read_grace(sources: &Sources<'_>, id: Id) -> Result<Duration, Error> {
-    let nanoseconds = sources.value(id, |given| match Unit::Duration.parse(&given.text()) {
-        _ if given.is("none") => Ok(0),
-        parsed => parsed.map_err(|flaw| refuse(given, flaw, Unit::Duration, "0 to kill at once")),
+    let nanoseconds = sources.value(id, |given| {
+        Unit::Duration
+            .parse(&given.text())
+            .map_err(|flaw| refuse(given, flaw, Unit::Duration, "0 to kill at once"))
     });
     nanoseconds.map(Duration::from_nanos)
 }

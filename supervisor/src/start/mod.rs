@@ -9,7 +9,8 @@ pub use controls::{Controls, Report};
 
 use crate::contain::{Barriers, Front, Places};
 use crate::error::{Context, Error};
-use crate::job::{Host, Job};
+use crate::host::Host;
+use crate::job::Job;
 use crate::output::Stream;
 use crate::settings::{Command, Settings};
 use crate::sys;

@@ -1,6 +1,6 @@
 //! The rlimits that hold, or back, the job's limits.
 
-use crate::job::Host;
+use crate::host::Host;
 use crate::limit::{Limit, Limits, SPECS};
 use crate::settings::AUTO;
 use crate::units::SECOND;

@@ -60,9 +60,11 @@ unsafe impl GlobalAlloc for Heap {
             // SAFETY: the same contract.
             return unsafe { System.realloc(block, layout, size) };
         }
+        let Ok(new) = Layout::from_size_align(size, layout.align()) else {
+            return null_mut();
+        };
         // SAFETY: the caller gives a size that is not zero.
-        let grown = Layout::from_size_align(size, layout.align())
-            .map_or(null_mut(), |new| unsafe { self.alloc(new) });
+        let grown = unsafe { self.alloc(new) };
         if !grown.is_null() {
             // SAFETY: two different blocks, each at least this long.
             unsafe { grown.copy_from_nonoverlapping(block, layout.size().min(size)) };

@@ -1,4 +1,4 @@
-//! The kernel calls that rustix does not make safe. All of the supervisor's `unsafe` is here.
+//! The kernel calls that rustix does not make safe.
 
 pub mod clock;
 pub mod fd;

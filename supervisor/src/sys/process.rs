@@ -8,12 +8,6 @@ use rustix::process::Pid;
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-/// Returns the child's pid in the parent, and `None` in the child.
-pub fn fork() -> Result<Option<Pid>> {
-    // SAFETY: callers fork before any thread is started, so the child may do all that we may.
-    checked(unsafe { libc::fork() }).map(Pid::from_raw)
-}
-
 /// Exits at once. Nothing is buffered, so there is nothing for `exit` to do.
 pub fn exit(status: u8) -> ! {
     // SAFETY: it does not return.

@@ -40,9 +40,12 @@ impl SignalSet {
         self.mask(libc::SIG_SETMASK);
     }
 
-    fn mask(&self, how: c_int) {
-        // SAFETY: a valid set, and no old one is asked for.
-        unsafe { libc::sigprocmask(how, &self.0, ptr::null_mut()) };
+    /// Returns the mask from before.
+    fn mask(&self, how: c_int) -> Self {
+        let mut old = libc::sigset_t::zeroed();
+        // SAFETY: two valid sets.
+        unsafe { libc::sigprocmask(how, &self.0, &mut old) };
+        Self(old)
     }
 }
 
@@ -74,15 +77,15 @@ pub fn is_ignored(signal: Signal) -> bool {
 }
 
 pub fn restore_default(signal: Signal) {
-    set_handler(signal, libc::SIG_DFL);
+    swap_action(signal, &libc::sigaction::zeroed());
 }
 
-/// Without SA_RESTART, so that the signal interrupts a blocking call.
-fn set_handler(signal: Signal, handler: libc::sighandler_t) {
-    let mut action = libc::sigaction::zeroed();
-    action.sa_sigaction = handler;
-    // SAFETY: the handler is SIG_DFL or a function that does nothing.
-    unsafe { libc::sigaction(signal.as_raw(), &action, ptr::null_mut()) };
+/// `action` is SIG_DFL, a function that does nothing, or one that this returned.
+fn swap_action(signal: Signal, action: &libc::sigaction) -> libc::sigaction {
+    let mut old = libc::sigaction::zeroed();
+    // SAFETY: two valid structs, and the handler is harmless.
+    unsafe { libc::sigaction(signal.as_raw(), action, &mut old) };
+    old
 }
 
 /// Wakes an event loop at every SIGCHLD from now on.
@@ -94,27 +97,37 @@ pub fn wake_on_child(waker: mio::Waker) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Makes a blocking kernel call, and interrupts it if it takes longer than `limit`.
+/// Makes a blocking kernel call, and interrupts it if it takes longer than `limit`. An alarm that
+/// the caller set before its exec is put back.
 pub fn interrupt_after<T>(limit: Duration, call: impl FnOnce() -> Result<T>) -> Result<T> {
     extern "C" fn do_nothing(_: c_int) {}
-    set_handler(Signal::ALARM, do_nothing as *const () as libc::sighandler_t);
-    SignalSet::of([Signal::ALARM]).unblock();
-    set_alarm(limit.max(Duration::from_millis(1)))?;
+    // Without SA_RESTART, so that the signal interrupts the call.
+    let mut action = libc::sigaction::zeroed();
+    action.sa_sigaction = do_nothing as *const () as libc::sighandler_t;
+    let period = libc::timeval {
+        tv_sec: limit.as_secs() as _,
+        tv_usec: limit.subsec_micros().into(),
+    };
+
+    let (old_action, alarm) = (
+        swap_action(Signal::ALARM, &action),
+        SignalSet::of([Signal::ALARM]),
+    );
+    let old_mask = alarm.mask(libc::SIG_UNBLOCK);
+    // It repeats, in case it first rings before the call has begun.
+    let old_timer = swap_timer(&libc::itimerval {
+        it_interval: period,
+        it_value: period,
+    })?;
     let result = call();
-    set_alarm(Duration::ZERO)?;
+    swap_timer(&old_timer)?;
+    old_mask.block_only();
+    swap_action(Signal::ALARM, &old_action);
     result
 }
 
-/// The alarm repeats, in case it first rings before the call has begun.
-fn set_alarm(period: Duration) -> Result<()> {
-    let period = libc::timeval {
-        tv_sec: period.as_secs() as _,
-        tv_usec: period.subsec_micros().into(),
-    };
-    let timer = libc::itimerval {
-        it_interval: period,
-        it_value: period,
-    };
-    // SAFETY: a valid timer, and no old one is asked for.
-    checked(unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, ptr::null_mut()) }).map(drop)
+fn swap_timer(timer: &libc::itimerval) -> Result<libc::itimerval> {
+    let mut old = *timer;
+    // SAFETY: two valid structs.
+    checked(unsafe { libc::setitimer(libc::ITIMER_REAL, timer, &mut old) }).map(|_| old)
 }

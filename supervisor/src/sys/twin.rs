@@ -23,8 +23,9 @@ struct Task<'a> {
 /// result. Meanwhile this process runs `attend`.
 ///
 /// # Safety
-/// `attend` returns the child's end, once it has reaped it. It does not allocate, and makes no libc
-/// call that can fail: the child has the use of our heap and thread-locals, `errno` among them.
+/// This is the only thread. `attend` returns the child's end, once it has reaped it. It does not
+/// allocate, and makes no libc call that can fail: the child has the use of our heap and
+/// thread-locals, `errno` among them.
 pub unsafe fn run(
     work: &(dyn Fn() -> u8 + Sync),
     unwanted: BorrowedFd<'_>,
@@ -39,7 +40,11 @@ pub unsafe fn run(
     let child = match cloned {
         Ok(pid) => Pid::from_raw(pid).ok_or(Errno::CHILD)?,
         // Emulators share memory only between threads.
-        Err(_) => process::fork()?.unwrap_or_else(|| task.perform()),
+        Err(_) => {
+            // SAFETY: the caller promises that there is no other thread.
+            let pid = checked(unsafe { libc::fork() })?;
+            Pid::from_raw(pid).unwrap_or_else(|| task.perform())
+        }
     };
     let end = attend(child);
     if end.signaled() {

@@ -1,6 +1,6 @@
 //! The CPU time of the whole job.
 
-use crate::job::proc::Process;
+use crate::procfs::Process;
 
 /// Never more than the truth, so that no job is ended early.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! The memory of one process, and of several with each page counted once.
 
-use crate::job::proc::{Entry, Identity, Process, kilobyte_lines};
+use crate::procfs::{Entry, Process, kilobyte_lines};
 use crate::sys::process::share_memory;
 use rustix::io::Result;
 use rustix::param::page_size;
@@ -18,10 +18,6 @@ impl Footprint {
     /// What counts against the budget.
     pub fn held(&self) -> u64 {
         self.anonymous + self.shared
-    }
-
-    pub fn identity(&self) -> Identity {
-        self.process.identity()
     }
 
     /// One for each live address space among `members`.

@@ -1,8 +1,12 @@
 //! The memory of the whole job. Cheap bounds decide most samples; the exact count is for the rest.
 
 use super::footprint::{Footprint, count_once};
+use crate::procfs::find;
 use rustix::io::Result;
 use std::time::Instant;
+
+/// About what a program's libraries and start-up add to its size and its faults.
+const UNEXPLAINED: u64 = 6 << 20;
 
 /// A doubt too small to be worth an exact count.
 fn margin(bytes: u64) -> u64 {
@@ -69,30 +73,37 @@ impl Memory {
         Ok(known)
     }
 
-    /// The peak, with what fell between samples. The kernel's `largest` resident size is exact for
-    /// one process, but it includes mapped files and survives exec; the page faults bound that.
-    pub fn final_peak(&self, largest: u64, faulted: u64) -> u64 {
+    /// The peak, with what fell between samples. `faulted` is since the last sample, and
+    /// `ever_faulted` since the start.
+    ///
+    /// The kernel's `largest` resident size is exact for one process, but it includes mapped files
+    /// and survives exec. Those cost few page faults, so it is believed as far as faults explain it.
+    pub fn final_peak(
+        &self,
+        largest: u64,
+        faulted: u64,
+        ever_faulted: u64,
+        limit: Option<u64>,
+    ) -> u64 {
         let reach = self.reach.max(self.ceiling + faulted);
+        let resident = largest.saturating_sub(self.exempt);
+        let explained = resident <= reach + UNEXPLAINED;
+        let estimate = if explained || self.peak == 0 {
+            resident.min(reach)
+        } else {
+            0
+        };
+        // The faults of a job that reuses its memory could explain anything, so they convict nobody.
+        let proven = explained && ever_faulted <= estimate + UNEXPLAINED;
         self.peak
-            .max(largest.saturating_sub(self.exempt).min(reach))
+            .max(estimate.min(limit.filter(|_| !proven).unwrap_or(u64::MAX)))
     }
 
     fn growth(&self, now: &[Footprint]) -> u64 {
-        let grown = |one: &Footprint| {
-            let place = self
-                .last
-                .binary_search_by_key(&one.process.pid.as_raw_pid(), |then| {
-                    then.process.pid.as_raw_pid()
-                });
-            match place
-                .ok()
-                .map(|place| &self.last[place])
-                .filter(|then| then.identity() == one.identity())
-            {
-                Some(then) => one.held().saturating_sub(then.held()),
-                None if one.process.forked => 0,
-                None => one.held(),
-            }
+        let grown = |one: &Footprint| match find(&self.last, |then| &then.process, &one.process) {
+            Some(then) => one.held().saturating_sub(then.held()),
+            None if one.process.forked => 0,
+            None => one.held(),
         };
         now.iter().map(grown).sum()
     }
@@ -119,17 +130,27 @@ mod tests {
     const MIB: u64 = 1 << 20;
 
     #[test]
-    fn an_unsampled_job_is_judged_by_both_accounts() {
-        let unsampled = Memory::default();
+    fn only_faults_that_explain_the_peak_convict() {
+        let peak = |largest, faulted, limit: u64| {
+            let sampled = Memory {
+                peak: 9 * MIB,
+                ceiling: 9 * MIB,
+                ..Memory::default()
+            };
+            sampled.final_peak(
+                largest * MIB,
+                faulted * MIB,
+                (faulted + 9) * MIB,
+                Some(limit * MIB),
+            ) / MIB
+        };
+        assert_eq!(peak(50, 40, 32), 49, "it allocated");
+        assert_eq!(peak(200, 12, 32), 9, "it mapped a file");
         assert_eq!(
-            unsampled.final_peak(50 * MIB, 900 * MIB),
-            50 * MIB,
-            "it reused its memory"
+            peak(50, 900, 32),
+            32,
+            "it reused its memory, and may have mapped a file"
         );
-        assert_eq!(
-            unsampled.final_peak(200 * MIB, 12 * MIB),
-            12 * MIB,
-            "it mapped a file"
-        );
+        assert_eq!(peak(50, 900, 99), 50);
     }
 }

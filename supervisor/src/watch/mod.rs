@@ -5,9 +5,9 @@ mod footprint;
 mod memory;
 mod pace;
 
-use crate::job::proc::Process;
 use crate::job::{Headcount, Job};
 use crate::limit::{Breach, Limit, Limits};
+use crate::procfs::{Process, find};
 use crate::sys::clock::{Tripwire, cpu_time};
 use crate::sys::process::reaped_account;
 use cpu::Cpu;
@@ -127,9 +127,7 @@ impl Watch {
         members.sort_unstable_by_key(|process| process.pid.as_raw_pid());
         let earlier = std::mem::replace(&mut self.members, members);
         self.cpu.update(reaped.cpu, &self.members, |process| {
-            let place = earlier
-                .binary_search_by_key(&process.pid.as_raw_pid(), |then| then.pid.as_raw_pid());
-            Some(&earlier[place.ok()?]).filter(|then| then.start == process.start)
+            find(&earlier, |then| then, process)
         });
 
         let live = self.headcount();
@@ -164,9 +162,12 @@ impl Watch {
     pub fn settle(&self, wall: Duration, leftovers: Option<u64>) -> (Usage, Option<Breach>) {
         let reaped = reaped_account();
         let cpu = reaped.cpu.max(self.cpu.used);
-        let memory = self
-            .memory
-            .final_peak(reaped.largest, self.faulted(reaped.faults));
+        let memory = self.memory.final_peak(
+            reaped.largest,
+            self.faulted(reaped.faults),
+            reaped.faults * page_size() as u64,
+            self.limits.get(Limit::Memory),
+        );
         let processes = self.peak_processes.max(leftovers.unwrap_or(0));
         let usage = Usage {
             wall: Some(wall),

@@ -140,6 +140,14 @@ fn what_is_shared_mapped_or_reserved_is_not_counted_again() {
         );
     }
     assert_within(&desk, "--memory 100M job map big");
+    desk.write("small", vec![1; 40 << 20]);
+    assert_within(
+        &desk,
+        &format!(
+            "--memory 32M job alloc 8 {} map small",
+            "alloc 1 free ".repeat(400)
+        ),
+    );
     assert_eq!(
         desk.run("caller deny kcmp EPERM -- supervisor --memory 100M job alloc 64 vfork 300")
             .status,

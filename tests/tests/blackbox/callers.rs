@@ -115,3 +115,13 @@ fn a_fork_that_fails_is_an_error() {
         desk.assert_clean();
     }
 }
+
+#[test]
+fn the_callers_alarm_still_rings() {
+    assert_eq!(
+        Desk::new()
+            .run("caller alarm 1 -- supervisor --result r job hang")
+            .status,
+        -14
+    );
+}

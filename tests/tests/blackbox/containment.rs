@@ -199,6 +199,9 @@ fn another_user_owns_the_jobs_pipes_and_scratch() {
     if !needs_root() {
         return;
     }
+    let closed =
+        "mkdir -m 700 mine; TMPDIR=$PWD/mine supervisor --user 1234 --scratch -c 'touch ~/file'";
+    assert_eq!(Desk::new().shell(closed).status, 0);
     let job = "-c 'echo $(id -u) $(id -G) $(stat -c %u:%g ~) >/dev/stdout; grep CapPrm /proc/self/status; job leave settled hang then'";
     let result = Desk::new().json(&format!("--user 1234:5678 --scratch {job}"));
     assert_eq!(

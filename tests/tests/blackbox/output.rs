@@ -48,6 +48,10 @@ fn an_endless_flood_is_ended() {
 
 #[test]
 fn our_line_starts_on_a_line_of_its_own() {
+    let merged = Desk::new()
+        .shell("supervisor --output 3 printf abcd 2>&1")
+        .out();
+    assert!(merged.starts_with("abc\nsupervisor: "), "{merged}");
     let finished = Desk::new().run("supervisor --output 3 -c 'printf abcd >&2'");
     assert!(
         finished.err().starts_with("abc\nsupervisor: "),

@@ -60,6 +60,7 @@ fn a_slip_in_the_result_flag_destroys_nothing() {
         "--result data",
         "--result data --stdin data cat",
         "--result data ./data",
+        "--result data sh data",
         "--result data -i cat <data",
     ] {
         assert_eq!(
@@ -103,4 +104,29 @@ fn a_late_reader_gets_the_whole_json_even_after_a_cancel() {
     });
     running.signal(rustix::process::Signal::TERM);
     assert_eq!(running.finish().result()["stdout_bytes"], 900_000);
+}
+
+#[test]
+fn a_mistyped_flag_leaves_no_old_result_and_spares_the_commands_files() {
+    let desk = Desk::new();
+    desk.write("r", "old");
+    desk.write("data", "intact");
+    assert_eq!(
+        desk.run("supervisor --result r --timeout 5 tool --result data --version")
+            .status,
+        125
+    );
+    assert!(desk.result("r")["outcome"] == "error" && desk.read("data") == b"intact");
+}
+
+#[test]
+fn a_result_finds_its_way_through_dev_fd_and_into_a_remade_folder() {
+    let desk = Desk::unprivileged();
+    desk.shell("echo before >log; supervisor --result /dev/fd/3 true 3>>log");
+    assert_eq!(
+        parse_result(desk.read("log").strip_prefix(b"before\n").unwrap())["exit_status"],
+        0
+    );
+    desk.shell("mkdir out; supervisor --result out/r -c 'rm -r out; mkdir out'");
+    assert_eq!(desk.result("out/r")["exit_status"], 0);
 }

@@ -24,6 +24,11 @@ fn a_bad_setting_is_named_before_anything_runs() {
             "--processes 1.5",
             &["--processes '1.5'", "whole number"],
         ),
+        (
+            "",
+            "--cancel-grace none",
+            &["--cancel-grace 'none'", "0 to kill"],
+        ),
         ("", "--grace -1", &["--grace '-1'"]),
         ("", "--timeout 5", &["'--timeout'", "--wall"]),
         ("", "--on-output-limit drop", &["'drop'", "kill, truncate"]),

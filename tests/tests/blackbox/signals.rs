@@ -158,3 +158,12 @@ fn die_with_parent_follows_the_process_and_not_the_thread() {
         .assert_says("supervisor", 0, &["calling process ended"]);
     assert_eq!(desk.result("r")["outcome"], "cancelled");
 }
+
+#[test]
+fn what_starts_after_a_cancel_gets_its_own_sigterm() {
+    let desk = Desk::new();
+    let text = "trap 'job leave trap 15 settled hang then; exit' TERM; echo ready; while :; do sleep 0.05; done 2>&-";
+    let running = desk.start_ready(&format!("supervisor --cancel-grace 99 -c \"{text}\""));
+    running.signal(Signal::TERM);
+    assert_eq!(running.finish().out(), "got 15\n");
+}

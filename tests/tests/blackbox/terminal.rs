@@ -141,3 +141,24 @@ fn an_output_limit_that_was_asked_for_holds_on_a_terminal() {
     terminal.send("", "y\r\ny\r\nsupervisor: ");
     assert_eq!(terminal.running.status(), 122);
 }
+
+#[test]
+fn fg_gives_a_running_job_the_terminal() {
+    if !needs_programs(&["bash"]) {
+        return;
+    }
+    let desk = Desk::new();
+    desk.write(
+        "job.sh",
+        "echo ready; until [ -e go ]; do sleep 0.01; done; read line; echo got $line",
+    );
+    let mut terminal = Terminal::start(&desk, "caller terminal -- bash --norc");
+    terminal.send("supervisor -i sh job.sh &\n", "ready");
+    terminal.send("fg\n", "job.sh");
+    let shell = terminal.running.pid();
+    curfew_tests::wait_until("the shell has let go", || {
+        rustix::termios::tcgetpgrp(&terminal.master) != Ok(shell)
+    });
+    desk.write("go", "");
+    terminal.send("typed\n", "got typed");
+}

@@ -81,6 +81,18 @@ impl Process {
     }
 }
 
+/// The item for the same process as `wanted`, in a list that is sorted by pid.
+pub fn find<'a, T>(
+    sorted: &'a [T],
+    process: fn(&T) -> &Process,
+    wanted: &Process,
+) -> Option<&'a T> {
+    let place = sorted.binary_search_by_key(&wanted.pid.as_raw_pid(), |item| {
+        process(item).pid.as_raw_pid()
+    });
+    Some(&sorted[place.ok()?]).filter(|item| process(item).start == wanted.start)
+}
+
 /// One process's folder. It keeps meaning that process, even if the pid is reused.
 ///
 /// A process that is gone or hidden reads as `None` or as empty. Only our own lack of fds or memory

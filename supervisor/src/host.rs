@@ -1,0 +1,52 @@
+//! What this host offers, and what follows where it offers less.
+
+use crate::procfs::{Entry, kilobyte_lines};
+use crate::sys;
+use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+
+pub const NO_PROC: &str = "without /proc the job is not watched: rlimits bound the CPU time and memory of each process alone, and the processes of the whole uid";
+pub const NO_SUBREAPER: &str = "without a subreaper, an orphan that leaves the job's session and closes its output can survive, uncounted";
+pub const ROUGH_MEMORY: &str = "/proc gives only resident sizes here, so memory includes mapped files, and shared pages count more than once";
+pub const OPEN_SIGNALS: &str =
+    "without Landlock's signal scope (Linux 6.12), the job can signal other processes of its uid";
+pub const OPEN_TRACING: &str = "without Landlock, the job can signal and trace other processes of its uid, and read their environment";
+
+/// What this host lets us know of a job.
+#[derive(Clone, Copy, Debug)]
+pub struct Host {
+    /// Orphans become our children, so having no child means that the job is gone.
+    pub subreaper: bool,
+    pub proc: bool,
+}
+
+impl Host {
+    /// Makes this process a subreaper, if it can.
+    pub fn adopt_orphans() -> bool {
+        set_child_subreaper(Some(Pid::INIT)).is_ok() || getpid().is_init()
+    }
+}
+
+/// gVisor, and Linux before 4.7, apply RLIMIT_DATA to `brk` alone.
+pub fn data_limit_works() -> bool {
+    let original = getrlimit(Resource::Data);
+    let lowered = setrlimit(
+        Resource::Data,
+        Rlimit {
+            current: Some(4096),
+            ..original
+        },
+    )
+    .is_ok();
+    let refused = !sys::process::can_map(1 << 20);
+    let _ = setrlimit(Resource::Data, original);
+    lowered && refused
+}
+
+/// Whether /proc tells anonymous memory from mapped files.
+pub fn splits_resident_size() -> bool {
+    let status = Entry::open(getpid())
+        .ok()
+        .flatten()
+        .and_then(|entry| entry.read("status").ok()?);
+    status.is_some_and(|status| kilobyte_lines(&status, &["RssAnon"]).is_some())
+}
