@@ -3,13 +3,17 @@
 use curfew_tests::{Desk, Finished, assert_has, needs_runtime};
 use serde_json::{Value, json};
 
-/// Runs the supervisor as PID 1, and as the child of a shell.
-fn in_both_places(test: impl Fn(&dyn Fn(&str) -> Finished)) {
+const SHELL: &str = r#"sh -c '"$@"; exit $?' sh"#;
+/// With no parent, the supervisor is PID 1.
+const BOTH: [&str; 2] = ["", SHELL];
+
+/// Runs a test once with each parent of the supervisor.
+fn under(parents: &[&str], test: impl Fn(&dyn Fn(&str) -> Finished)) {
     if !needs_runtime("runsc") {
         return;
     }
     let desk = Desk::unprivileged();
-    for parent in ["", r#"sh -c '"$@"; exit $?' sh"#] {
+    for parent in parents {
         let runsc = "runsc --rootless --ignore-cgroups --network=none do";
         test(&|arguments| desk.run(&format!("{runsc} {parent} supervisor {arguments}")));
     }
@@ -17,7 +21,7 @@ fn in_both_places(test: impl Fn(&dyn Fn(&str) -> Finished)) {
 
 #[test]
 fn jobs_run_and_the_result_says_what_is_weaker() {
-    in_both_places(|run| {
+    under(&BOTH, |run| {
         let result = run("--json job say hello leave ignore 15 settled hang then exit 3").result();
         let expected = json!({"exit_status": 3, "stdout": "hello\n", "cleanup_error": null, "usage": {"leftover_processes": 1}});
         assert_has(&result, expected);
@@ -42,7 +46,7 @@ fn jobs_run_and_the_result_says_what_is_weaker() {
 
 #[test]
 fn limits_hold() {
-    in_both_places(|run| {
+    under(&BOTH, |run| {
         for (arguments, limit) in [
             ("--wall 300ms job ignore 15 fork 2 hang", "wall_time"),
             ("--output 1k job out 200000 hang", "output"),
@@ -58,22 +62,33 @@ fn limits_hold() {
     });
 }
 
+/// One key of each check that fails in `doctor`.
+fn failing(run: &dyn Fn(&str) -> Finished, key: &str) -> Vec<Value> {
+    let finished = run("doctor --json");
+    assert_eq!(finished.status, 0, "{}", finished.err());
+    let diagnosis: Value = serde_json::from_slice(&finished.stdout).unwrap();
+    let checks = diagnosis["checks"].as_array().unwrap().iter();
+    let failing = checks.filter(|check| check["works"] == false);
+    failing.map(|check| check[key].clone()).collect()
+}
+
 #[test]
 fn doctor_says_what_is_weaker() {
-    in_both_places(|run| {
-        let finished = run("doctor --json");
-        assert_eq!(finished.status, 0, "{}", finished.err());
-        let diagnosis: Value = serde_json::from_slice(&finished.stdout).unwrap();
-        let checks = diagnosis["checks"].as_array().unwrap();
-        let failing = |key: &str| -> Vec<_> {
-            let failing = checks.iter().filter(|check| check["works"] == false);
-            failing.map(|check| check[key].clone()).collect()
-        };
+    under(&BOTH, |run| {
+        let names = failing(run, "name");
         for name in ["pidfd", "landlock", "confine", "smaps_rollup"] {
-            assert!(
-                failing("name").contains(&name.into()),
-                "{name}: {diagnosis}"
-            );
+            assert!(names.contains(&name.into()), "{name}: {names:?}");
+        }
+    });
+}
+
+#[test]
+fn doctor_agrees_with_the_result() {
+    under(&[SHELL], |run| {
+        let (consequences, result) = (failing(run, "consequence"), run("--json job").result());
+        assert!(result["caveats"].to_string().contains("subreaper"));
+        for caveat in result["caveats"].as_array().unwrap() {
+            assert!(consequences.contains(caveat), "{caveat}: {consequences:?}");
         }
     });
 }
