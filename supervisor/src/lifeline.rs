@@ -2,9 +2,11 @@
 
 use crate::error::{Context, Error};
 use crate::signals::CANCELLING;
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Signal;
+use std::time::Duration;
 
 /// No signal has this number.
 const CALLER_GONE: u8 = 0;
@@ -59,6 +61,14 @@ impl Receiver {
                 signal => Message::Pass(signal),
             },
         })
+    }
+
+    /// Waits until there is something to receive, or for `time`.
+    pub fn wait(&self, time: Duration) {
+        let _ = poll(
+            &mut [PollFd::new(&self.0, PollFlags::IN)],
+            time.try_into().ok().as_ref(),
+        );
     }
 
     /// The next cancel, for when there is no job to pass other signals to.

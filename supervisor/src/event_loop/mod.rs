@@ -47,6 +47,7 @@ pub struct EventLoop<'a> {
     limits: Limits,
     /// Whether the job runs on past the output limit.
     truncate: bool,
+    shares_group: bool,
     front: Pid,
     lifeline: &'a Receiver,
     terminal: Option<&'a Terminal>,
@@ -74,6 +75,7 @@ impl<'a> EventLoop<'a> {
         Self {
             limits,
             truncate: settings.truncate,
+            shares_group: settings.same_group,
             front: plan.front.pid,
             lifeline,
             terminal,
@@ -346,6 +348,10 @@ impl<'a> EventLoop<'a> {
         let died_of =
             |signal: &Signal| self.job.status() == Some(Status::Signaled(signal.as_raw()));
         let signalled = CANCELLING.into_iter().find(died_of).map(Cancel::Signal);
+        if self.shares_group && signalled.is_none() {
+            // If that was SIGKILL, the front is dying of it too.
+            self.lifeline.wait(Duration::from_secs(1));
+        }
         self.shutdown.cancel = self.lifeline.cancel().or(self.shutdown.cancel);
         self.shutdown
             .cancel
