@@ -13,28 +13,60 @@ struct Call<'a> {
     values: Values<'a>,
 }
 
-pub fn effects(node: &ExprCall, values: Values<'_>) -> impl Iterator<Item = Effect> + use<> {
+pub fn effects(node: &ExprCall, values: Values<'_>) -> Vec<Effect> {
     let call = Call { node, values };
     let known = values
         .known(&node.func)
         .and_then(|known| Some((known.name(), known.meaning()?)));
-    let effects =
-        known.map(|(name, meaning)| [call.detachment(name, meaning), call.effect(name, meaning)]);
-    effects.into_iter().flatten().flatten()
+    let Some((name, meaning)) = known else {
+        return Vec::new();
+    };
+    let mut effects = Vec::from_iter(call.detachment(name, meaning));
+    match meaning {
+        Meaning::Shell(keyword) => effects.extend(
+            call.choices(keyword)
+                .map(|command| call.launch(shell(values.text(command)))),
+        ),
+        Meaning::Popen => effects.extend(
+            call.choices("args")
+                .map(|command| call.launch(call.popen_words(command))),
+        ),
+        _ => effects.extend(call.effect(name, meaning)),
+    }
+    effects
 }
 
 impl<'a> Call<'a> {
     fn keyword(&self, name: &str) -> Option<&'a Expr> {
-        let keyword = self
-            .node
+        self.node
             .keywords
             .iter()
-            .find(|keyword| keyword.arg.as_deref() == Some(name));
-        keyword.map(|keyword| &keyword.value)
+            .find_map(|keyword| match &keyword.arg {
+                Some(given) => (given.as_str() == name).then_some(&keyword.value),
+                None => self.values.entry(&keyword.value, name),
+            })
     }
 
     fn first(&self, name: &str) -> Option<&'a Expr> {
         self.node.args.first().or_else(|| self.keyword(name))
+    }
+
+    /// What the first argument may be: each side of `a if x else b` and of `a or b`.
+    fn choices(&self, name: &str) -> impl Iterator<Item = &'a Expr> + use<'a> {
+        /// Each choice copies the other arguments, so more would take quadratic space.
+        const MOST: usize = 8;
+        let mut stack = Vec::from_iter(self.first(name));
+        let choices = std::iter::from_fn(move || {
+            loop {
+                match stack.pop()? {
+                    Expr::IfExp(choice) => stack.extend([&*choice.orelse, &choice.body]),
+                    Expr::BoolOp(choice) => stack.extend(choice.values.iter().rev()),
+                    Expr::NamedExpr(named) => stack.push(&named.value),
+                    choice => return Some(choice),
+                }
+            }
+        });
+        choices.take(MOST)
     }
 
     /// The text of a keyword argument that is given, and not as `None`.
@@ -62,8 +94,6 @@ impl<'a> Call<'a> {
             Meaning::RemoveTree => return text("path").map(Effect::RemovesTree),
             Meaning::Chdir => return text("path").map(Effect::ChangesDirectory),
             Meaning::Evaluate => return text("source").map(Effect::Evaluates),
-            Meaning::Shell(keyword) => shell(text(keyword)?),
-            Meaning::Popen => self.popen_words()?,
             Meaning::Spread => self.values.elements(&self.node.args),
             Meaning::Exec(index) => {
                 let (program, rest) = self.node.args.get(index..)?.split_first()?;
@@ -76,11 +106,15 @@ impl<'a> Call<'a> {
             }
             _ => return None,
         };
-        Some(Effect::Launches(Box::new(Launch {
+        Some(self.launch(words))
+    }
+
+    fn launch(&self, words: Vec<Text>) -> Effect {
+        Effect::Launches(Box::new(Launch {
             words,
             cwd: self.option("cwd"),
             input: self.option("input"),
-        })))
+        }))
     }
 
     fn sends_no_signal(&self) -> bool {
@@ -95,8 +129,7 @@ impl<'a> Call<'a> {
         )
     }
 
-    fn popen_words(&self) -> Option<Vec<Text>> {
-        let command = self.first("args")?;
+    fn popen_words(&self, command: &Expr) -> Vec<Text> {
         let has_unnamed = self
             .node
             .keywords
@@ -105,22 +138,23 @@ impl<'a> Call<'a> {
         let uses_shell = self
             .keyword("shell")
             .map_or(has_unnamed, |shell| truth(shell) != Some(false));
-        Some(match self.values.words(command) {
+        let names_shell = self.keyword("shell").is_some();
+        match self.values.words(command) {
             // The shell gets only the first element as its text.
-            Some(mut words)
-                if uses_shell
-                    && (words.len() == 1 || words.first()?.iter().any(u8::is_ascii_whitespace)) =>
-            {
-                shell(words.swap_remove(0))
-            }
-            Some(words) => words,
-            None => match self.values.text(command) {
-                text if uses_shell && (self.keyword("shell").is_some() || !text.is_unknown()) => {
-                    shell(text)
+            Some(words) => match &words[..] {
+                [text] if uses_shell => shell(text.clone()),
+                [text, ..]
+                    if uses_shell && names_shell && text.iter().any(u8::is_ascii_whitespace) =>
+                {
+                    shell(text.clone())
                 }
+                _ => words,
+            },
+            None => match self.values.text(command) {
+                text if uses_shell && (names_shell || !text.is_unknown()) => shell(text),
                 program => vec![program],
             },
-        })
+        }
     }
 
     fn detachment(&self, name: &str, meaning: Meaning) -> Option<Effect> {

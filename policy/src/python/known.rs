@@ -25,6 +25,8 @@ pub enum Meaning {
     /// Is, or gives, this text.
     Fixed(&'static str),
     SplitWords,
+    JoinWords,
+    Dict,
 }
 
 use Meaning::*;
@@ -85,6 +87,8 @@ static KNOWN: &[(&str, Meaning)] = &[
     ("pathlib.Path.home", Fixed("~")),
     ("sys.executable", Fixed("python3")),
     ("shlex.split", SplitWords),
+    ("shlex.join", JoinWords),
+    ("dict", Dict),
 ];
 
 /// A dotted name of the table, or the start of one, such as `os.path`. The default is the top level.

@@ -135,8 +135,9 @@ impl<'a> Reader<'a> {
         self.names.enter(contents.locals);
         let values = Values::new(self.source, self.outline, &self.names);
         for call in contents.calls {
-            self.effects
-                .extend(calls::effects(call, values).map(|effect| (values.line(call), effect)));
+            for effect in calls::effects(call, values) {
+                self.effects.push((values.line(call), effect));
+            }
         }
         self.names.leave();
         for (name, known) in self.bindings(&tree) {

@@ -105,7 +105,7 @@ impl<'a> Values<'a> {
                     b"",
                 )),
                 Operator::Div => Some(join_path(self.texts(operands(expression, Operator::Div)))),
-                Operator::Mod => Some(fill_percents(&self.string(&operation.left)?)),
+                Operator::Mod => Some(fill_percents(&self.text(&operation.left))),
                 _ => None,
             },
             Expr::Attribute(attribute) if attribute.attr.as_str() == "parent" => {
@@ -136,13 +136,14 @@ impl<'a> Values<'a> {
             (Some(Meaning::Identity), [value]) => return Some(self.text(value)),
             (Some(Meaning::Parent), [path]) => return Some(parent(self.text(path))),
             (Some(Meaning::JoinPath), parts) => return Some(join_path(self.texts(parts))),
+            (Some(Meaning::JoinWords), [list]) => return Some(join_quoted(&self.words(list)?)),
             (Some(_), _) => return self.fixed(&call.func),
             (None, _) => {}
         }
         let method = call.func.as_attribute_expr()?;
         match (method.attr.as_str(), &call.args[..]) {
             (name, []) if KEEPING.contains(&name) => Some(self.text(&method.value)),
-            ("format", _) => Some(fill_braces(&self.string(&method.value)?)),
+            ("format", _) => Some(fill_braces(&self.text(&method.value))),
             ("joinpath", parts) => Some(join_path(
                 self.texts([&*method.value].into_iter().chain(parts)),
             )),
@@ -178,6 +179,22 @@ impl<'a> Values<'a> {
             }
         }
         Some(text)
+    }
+
+    /// The value for `key`, if it is a literal dictionary that has one.
+    pub fn entry<'e>(self, expression: &'e Expr, key: &str) -> Option<&'e Expr> {
+        match expression {
+            Expr::Dict(dict) => dict
+                .keys
+                .iter()
+                .zip(&dict.values)
+                .find_map(|(name, value)| self.string(name.as_ref()?)?.is(key).then_some(value)),
+            Expr::Call(call) if self.meaning(&call.func) == Some(Meaning::Dict) => call
+                .keywords
+                .iter()
+                .find_map(|it| (it.arg.as_deref() == Some(key)).then_some(&it.value)),
+            _ => None,
+        }
     }
 
     /// Its elements, if it is a list. One hole stands for any number that are not known.
@@ -268,6 +285,22 @@ fn join_path(mut parts: Vec<Text>) -> Text {
 fn parent(mut path: Text) -> Text {
     path.extend(b"/..");
     path
+}
+
+/// `shlex.join(words)`, with their lines. A word with an apostrophe becomes a hole, since escapes
+/// would multiply in nested calls.
+fn join_quoted(words: &[Text]) -> Text {
+    let mut text = Text::empty(words.first().map_or(1, Text::line));
+    for word in words {
+        text.push(b"'", word.line());
+        if word.contains(&b'\'') {
+            text.extend(&[HOLE]);
+        } else {
+            text.append(word);
+        }
+        text.extend(b"' ");
+    }
+    text
 }
 
 fn split_blanks(text: &Text) -> Vec<Text> {

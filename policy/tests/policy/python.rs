@@ -180,3 +180,40 @@ fn new_or_broken_syntax_costs_only_its_own_part() {
         ),
     ]);
 }
+
+#[test]
+fn each_choice_of_a_command_is_checked() {
+    Project::new().expect_python(&[
+        ("os.system('taskkill' if windows else 'kill 1')", "kill"),
+        (
+            "subprocess.run(['pkill', x] if x else\n['kill', p])",
+            "pkill kill@2",
+        ),
+        ("subprocess.run(given or ['kill', p])", "kill"),
+        ("os.system(command := 'kill 1')", "kill"),
+        ("os.system('ls' if 'kill' else 'pwd')", ""),
+    ]);
+}
+
+#[test]
+fn commands_and_keywords_are_read_through_what_builds_them() {
+    Project::new().expect_python(&[
+        ("os.system(('ls; ' + 'kill %d') % pid)", "kill"),
+        ("os.system(('ls; ' + 'kill {}').format(pid))", "kill"),
+        ("os.system(shlex.join(['kill', pid]))", "kill"),
+        (
+            "os.system(shlex.join(['echo', \"it's & kill\"]) + '; pkill x')",
+            "pkill",
+        ),
+        (
+            "subprocess.run(x, **{'start_new_session': True})",
+            "detached",
+        ),
+        (
+            "subprocess.run(x, **dict(preexec_fn=os.setsid))",
+            "detached",
+        ),
+        ("subprocess.run('a &', **{'shell': False})", ""),
+        ("subprocess.run(['./a & b', 'c'], **options)", ""),
+    ]);
+}
