@@ -49,19 +49,22 @@ fn unwrap_as<'a>(wrapper: &'static Wrapper, arguments: &'a [Text]) -> Option<Wra
         wrapped.words = wrapped.words.get(wrapper.operands..).unwrap_or_default();
         wrapped.read_options(wrapper)?;
     }
+    if wrapper.computed_assignments {
+        wrapped.skip_while(Text::is_unknown);
+    }
     if wrapper.assignments {
-        let count = wrapped
-            .words
-            .iter()
-            .take_while(|word| word.contains(&b'='))
-            .count();
-        wrapped.words = &wrapped.words[count..];
+        wrapped.skip_while(|word| word.contains(&b'='));
     }
     wrapped.shell = wrapper.shell && wrapped.words.is_empty();
     Some(wrapped)
 }
 
 impl Wrapped<'_> {
+    fn skip_while(&mut self, test: impl Fn(&Text) -> bool) {
+        let count = self.words.iter().take_while(|word| test(word)).count();
+        self.words = &self.words[count..];
+    }
+
     /// `None` if an option says that nothing runs.
     fn read_options(&mut self, wrapper: &'static Wrapper) -> Option<()> {
         loop {

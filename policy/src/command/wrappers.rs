@@ -39,6 +39,8 @@ pub struct Wrapper {
     pub operands: usize,
     /// Whether `NAME=VALUE` words may come before the command.
     pub assignments: bool,
+    /// Whether leading words that are not known count as such, as in `env $(cat .env) …`.
+    pub computed_assignments: bool,
     /// Whether it starts a shell when it is given no command.
     pub shell: bool,
     pub rest: Rest,
@@ -55,6 +57,7 @@ const fn row(names: &'static str, valued: &'static str) -> Wrapper {
         split: "",
         operands: 0,
         assignments: false,
+        computed_assignments: false,
         shell: false,
         rest: Rest::Command,
     }
@@ -68,9 +71,12 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { assignments: true, ..row("time", "-f -o --format --output") },
 
     // Another environment or user.
-    Wrapper { chdir: "-C --chdir", split: "-S --split-string", assignments: true, ..row("env", "-a -u -C -S --argv0 --unset --chdir --split-string") },
+    Wrapper { chdir: "-C --chdir", split: "-S --split-string", assignments: true, computed_assignments: true, ..row("env", "-a -u -C -S --argv0 --unset --chdir --split-string") },
     Wrapper { inert: "-e -l -v -K -V --edit --list --validate", chdir: "-D --chdir", assignments: true, shell: true, ..row("sudo", "-a -c -g -h -p -r -t -u -C -D -R -T -U --group --host --prompt --role --type --user --close-from --chdir --chroot --command-timeout --other-user") },
     Wrapper { inert: "-C -L", ..row("doas", "-a -u -C") },
+    Wrapper { code: "-c", operands: 1, rest: Rest::ShellText, ..row("sg", "-c") },
+    row("sshpass", "-d -f -p -P"),
+    Wrapper { verbs: "run", ..row("dotenv", "-e -f -q --export --file --quote") },
     row("pkexec", "-u --user"),
     Wrapper { inert: "-u --user", code: "-c --command --session-command", operands: 1, shell: true, rest: Rest::Data, ..row("su runuser", "-c -g -s -w -G --command --session-command --group --shell --supp-group --whitelist-environment") },
     row("runuser", "-g -u -w -G --group --user --supp-group --whitelist-environment"),
@@ -100,9 +106,11 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { code: "-c --command", operands: 1, ..row("flock", "-c -w -E --command --wait --timeout --conflict-exit-code") },
     Wrapper { code: "-c --command", operands: 1, shell: true, rest: Rest::Data, ..row("script", "-c -m -o -B -E -I -O -T --command") },
     row("tini tini-static", "-e -p"),
+    row("cpulimit", "-c -e -l -p -s -P --cpu --exe --limit --path --pid --signal"),
     row("dumb-init", "-r --rewrite"),
     Wrapper { rest: Rest::Elsewhere, ..row("systemd-run", "-p -u -E -H -M --property --unit --setenv --description --slice --uid --gid --nice --working-directory") },
     row("nohup setsid catatonit unbuffer chronic eatmydata", ""),
+    row("caffeinate", "-t -w"),
     Wrapper { inert: "--list --list-full --install", ..row("busybox toybox", "") },
 
     // Tracing.
@@ -124,10 +132,11 @@ pub static WRAPPERS: &[Wrapper] = &[
     Wrapper { verbs: "run", rest: Rest::CommandOrPython, ..row("pdm", "-p --project --venv") },
     Wrapper { verbs: "run", ..row("pipenv hatch pixi rye", "-e --env --environment --python --manifest-path") },
     Wrapper { verbs: "run", chdir: "--cwd", ..row("conda mamba micromamba", "-n -p -r --name --prefix --root-prefix --cwd") },
-    Wrapper { verbs: "exec", ..row("bundle pyenv rbenv", "") },
+    Wrapper { verbs: "exec", ..row("asdf bundle pyenv rbenv", "") },
     Wrapper { verbs: "exec", chdir: "-C --dir --cwd", code: "-c --call", ..row("npm pnpm yarn", "-c -p -w -C -F --call --package --workspace --filter --dir --cwd --prefix") },
     Wrapper { code: "-c --call", ..row("npx", "-c -p -w --call --package --workspace") },
     Wrapper { verbs: "exec", operands: 1, ..row("direnv", "") },
+    Wrapper { verbs: "exec x", chdir: "-C --cd", code: "-c --command", ..row("mise", "-c -j -C -E --cd --command --env --jobs") },
     Wrapper { verbs: "run", ..row("pipx", "--python --spec") },
     row("uvx", "-p -w --from --python --with"),
 

@@ -38,6 +38,7 @@ fn data_is_never_code() {
         "bash -n -c 'kill 1'; bash -c 'echo $0' 'kill 1'; bash -c ls <<< 'kill 1'",
         "python3 -m json.tool <<< 'import os; os.kill(1, 9)'; python3-config -c 'os.kill(1, 9)'",
         "alias k='kill 1'; trap - EXIT; trap '' INT; trap -p kill INT; uv add kill; conda install kill",
+        "sudo $docker kill web; env A=1 $docker kill web",
         "watch -x echo 'a & b'",
         "$x kill; ${x}kill; kill$x; killer; skill 1",
     ];
@@ -101,6 +102,7 @@ fn wrappers_are_seen_through() {
         |exec -a name|time -f %e|/usr/bin/time -v|xargs -0rn1 -P 4|xargs -I {}|xargs -i|busybox|uv run --with x -p 3.12\
         |uv -q run --|poetry run|conda run -n env|flock -w 5 lock|chroot /srv|taskset -c 0|chrt -f 9|unshare -rn\
         |strace -fo log|watch -n 1|parallel -j 2|runuser -u app --|gosu app|tini -g --|bundle exec|npx -y|eval\
+        |env $(cat .env) A=1|sg app|sshpass -p x|dotenv -f x run --|cpulimit -l 5 --|caffeinate -it 5|asdf exec|mise x --\
         |fd -e log -x|direnv exec .|systemd-run -p A=1\
         |sudo env timeout 5 nice xargs|find . -exec ls {} + -execdir";
     for wrapper in wrappers.split('|') {
@@ -202,4 +204,19 @@ fn a_syntax_error_is_unchecked_and_hides_nothing_before_it() {
         ("print(kill)", "?"),
         ("a >", "?"),
     ]);
+}
+
+#[test]
+fn an_apostrophe_in_a_quoted_default_hides_nothing() {
+    let project = Project::new();
+    for word in [
+        r#""${x:-'"'}""#,
+        r#""${x:+'a "b'}""#,
+        r#""${x:-'"$y"'}""#,
+        r#""${x:-it's}" 'a'"#,
+        r#""${@:-it's}""#,
+        r#""${a[@]:-it's}""#,
+    ] {
+        project.expect(&[(&format!("echo {word}; kill 1"), "kill")]);
+    }
 }

@@ -7,7 +7,7 @@ use super::word::Quoting;
 use crate::shell::cursor::name_length;
 use crate::shell::scanner::Scanner;
 use crate::shell::step::{Input, Scope, Simple, Step};
-use crate::text::{HOLE, Text};
+use crate::text::{HOLE, Text, run_length};
 
 impl Scanner<'_> {
     /// Scans the expansion that comes next, and adds what is known of its value to `out`.
@@ -62,10 +62,9 @@ impl Scanner<'_> {
     fn parameter(&mut self, quoting: Quoting) {
         self.cursor.advance(2);
         let rest = self.cursor.rest();
-        let name = rest
-            .iter()
-            .take_while(|b| b.is_ascii_alphanumeric() || **b == b'_')
-            .count();
+        let name = run_length(rest, |b| {
+            b.is_ascii_alphanumeric() || b"_!@*[]".contains(&b)
+        });
         // In `"${x:-it's}"` the apostrophe is text, while in `"${x#'a'}"` it quotes.
         let is_default = matches!(
             rest[name..],

@@ -3,7 +3,7 @@
 use crate::escape::unescape;
 use crate::shell::cursor::is_delimiter;
 use crate::shell::scanner::Scanner;
-use crate::text::{HOLE, Text};
+use crate::text::{HOLE, Text, run_length};
 
 /// The quotes that an expansion stands in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,6 +15,17 @@ pub enum Quoting {
 
 fn is_special(byte: u8) -> bool {
     matches!(byte, b'\\' | b'\'' | b'"' | b'`' | b'$')
+}
+
+/// Whether `rest`, in the default of `"${x:-…}"`, starts with an apostrophe that is only text.
+/// Bash pairs them, which hides a `"`, but still expands what stands between.
+fn is_text_quote(rest: &[u8]) -> bool {
+    match rest {
+        [b'\'', after @ ..] => {
+            after.get(run_length(after, |b| !b"'}$`".contains(&b))) != Some(&b'\'')
+        }
+        _ => rest.starts_with(b"$'"),
+    }
 }
 
 impl Scanner<'_> {
@@ -139,7 +150,7 @@ impl Scanner<'_> {
                 let Some(byte) = this.cursor.peek() else {
                     return this.unclosed("a bracket", line);
                 };
-                let is_plain_quote = !single_quotes && (byte == b'\'' || this.cursor.sees("$'"));
+                let is_plain_quote = !single_quotes && is_text_quote(this.cursor.rest());
                 if is_special(byte) && !is_plain_quote {
                     this.special(&mut Text::default());
                 } else {
