@@ -1,14 +1,17 @@
 //! Checks one command, and whatever stands behind it.
 
+use std::mem::replace;
+use std::os::unix::ffi::OsStrExt;
+
 use super::scripts::Run;
-use super::{Checker, NO_STDIN, Stdin};
+use super::{Checker, NO_STDIN, Reader, Stdin};
 use crate::command::interpreter::{Source, operand_source};
 use crate::command::options::Options;
 use crate::command::printer::Stream;
 use crate::command::risky::{Removal, kill_is_harmless};
 use crate::command::wrapper::{self, Rest, Wrapped};
 use crate::command::{Language, program_name};
-use crate::directory::Directory;
+use crate::directory::{Directory, Place};
 use crate::report::Origin;
 use crate::rule;
 use crate::script::language_by_extension;
@@ -170,12 +173,22 @@ impl Checker<'_> {
         line: u32,
     ) {
         match source {
-            Source::Inline(code) => self.code(language, &code, origin, directory),
+            Source::Inline(code) => {
+                let (earlier, from) = (self.reader.take(), directory.current.clone());
+                self.code(language, &code, origin, directory);
+                if let Some(reader) = replace(&mut self.reader, earlier) {
+                    self.feed(reader, stdin, origin, &from, line);
+                }
+            }
             Source::Script(path) => {
                 self.script(path, Run::Interpreted(language), origin, directory)
             }
             Source::Stdin => match stdin() {
-                Stream::Inherited => {}
+                Stream::Inherited => {
+                    let place = directory.current.clone();
+                    self.reader.get_or_insert(Reader { language, place });
+                }
+                Stream::Empty => {}
                 Stream::File(path) if path.is("/dev/null") => {}
                 Stream::File(path) => {
                     self.script(&path, Run::Interpreted(language), origin, directory)
@@ -194,6 +207,35 @@ impl Checker<'_> {
             }
             Source::Nothing => {}
         }
+    }
+
+    /// Checks the code that `reader` gets from the stdin of a command that starts in `from`.
+    pub(super) fn feed(
+        &mut self,
+        reader: Reader,
+        stdin: Stdin<'_>,
+        origin: &Origin,
+        from: &Place,
+        line: u32,
+    ) {
+        // A file is opened before the code around the reader can move.
+        let file = match stdin() {
+            Stream::File(path) => Some(match self.workspace.enter(&path, from) {
+                Some(place) => Text::new(place.as_os_str().as_bytes(), path.line()),
+                None => Text::hole(path.line()),
+            }),
+            _ => None,
+        };
+        let stdin = || file.clone().map_or_else(stdin, Stream::File);
+        let directory = &mut Directory::at(reader.place);
+        self.source(
+            reader.language,
+            Source::Stdin,
+            &stdin,
+            origin,
+            directory,
+            line,
+        );
     }
 
     /// Checks the commands that move the shell, or that run code in a way of their own.
@@ -219,9 +261,11 @@ impl Checker<'_> {
             },
             b"pushd" => {
                 // Its other forms rotate the stack.
-                let to = arguments
-                    .first()
-                    .filter(|to| !to.starts_with(b"+") && !to.starts_with(b"-"));
+                let to = match arguments {
+                    [dashes, to] if dashes.is("--") => Some(to),
+                    [to] if !to.starts_with(b"+") && !to.starts_with(b"-") => Some(to),
+                    _ => None,
+                };
                 directory.push(to.and_then(|to| self.workspace.enter(to, &directory.current)));
             }
             b"popd" => directory.pop(),

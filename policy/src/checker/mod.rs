@@ -2,21 +2,20 @@
 
 mod commands;
 mod scripts;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::replace;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::caps::{self, Budget};
 use crate::command::Language;
-use crate::command::printer::{self, Stream};
+use crate::command::printer::Stream;
 use crate::directory::{Directory, Place};
 use crate::python::{self, Effect, Launch};
 use crate::report::{Origin, Report};
 use crate::rule;
-use crate::shell::{Scanner, Scope, Step};
 use crate::text::{Text, excerpt};
 use crate::verdict::Verdict;
 use crate::workspace::{Target, Workspace};
@@ -24,7 +23,13 @@ use crate::workspace::{Target, Workspace};
 /// Gives a command's stdin. Few commands run theirs, so it is worked out only when asked for.
 type Stdin<'a> = &'a dyn Fn() -> Stream;
 
-const NO_STDIN: Stdin<'static> = &|| Stream::Inherited;
+const NO_STDIN: Stdin<'static> = &|| Stream::Empty;
+
+/// An interpreter that takes its code from the stdin of the code around it.
+struct Reader {
+    language: Language,
+    place: Place,
+}
 
 pub struct Checker<'a> {
     workspace: Workspace<'a>,
@@ -35,6 +40,8 @@ pub struct Checker<'a> {
     seen: BTreeSet<(PathBuf, Language, bool)>,
     /// The files that the code itself writes.
     drafts: BTreeMap<Rc<Path>, scripts::Draft>,
+    /// The first one in the innermost block or `-c` text, whose stdin is known only at its end.
+    reader: Option<Reader>,
 }
 
 impl<'a> Checker<'a> {
@@ -56,6 +63,7 @@ impl<'a> Checker<'a> {
             files,
             seen: BTreeSet::new(),
             drafts: BTreeMap::new(),
+            reader: None,
         }
     }
 
@@ -106,56 +114,6 @@ impl<'a> Checker<'a> {
         match language {
             Language::Shell => self.shell(text, &origin, directory),
             Language::Python => self.python(text, &origin, directory),
-        }
-    }
-
-    fn shell(&mut self, text: &Text, origin: &Origin, directory: &mut Directory) {
-        let mut outer = Vec::new();
-        let mut list_start = directory.clone();
-        for batch in Scanner::new(text) {
-            for step in &batch {
-                match step {
-                    Step::Run(simple) => {
-                        let before = directory.clone();
-                        self.command(
-                            &simple.words,
-                            &|| printer::input(simple, &batch),
-                            origin,
-                            directory,
-                        );
-                        self.note_drafts(simple, &batch, origin, &before.current);
-                        if simple.piped {
-                            *directory = before;
-                        }
-                    }
-                    Step::Background { operator, line } => {
-                        self.report.find(
-                            &rule::BACKGROUND,
-                            format_args!("`{operator}`"),
-                            origin,
-                            Some(*line),
-                        );
-                        if *operator == "&" {
-                            *directory = list_start.clone();
-                        }
-                    }
-                    Step::Separator => list_start = directory.clone(),
-                    Step::Enter => outer.push((
-                        directory.clone(),
-                        replace(&mut list_start, directory.clone()),
-                    )),
-                    Step::Leave(scope) => {
-                        let before;
-                        (before, list_start) = outer.pop().unwrap_or_default();
-                        match scope {
-                            Scope::Apart => *directory = before,
-                            Scope::Conditional => directory.merge(&before),
-                            Scope::Inline => {}
-                        }
-                    }
-                    Step::Unreadable { reason, line } => self.report.skip(reason, origin, *line),
-                }
-            }
         }
     }
 

@@ -8,8 +8,10 @@ use crate::text::{HOLE, Text, listed, run_length};
 
 /// The bytes on a command's stdin or stdout.
 pub enum Stream {
-    /// Nothing that the command line gives.
+    /// That of the code around it.
     Inherited,
+    /// Nothing that the command line gives.
+    Empty,
     Text(Text),
     File(Text),
     Unknown,

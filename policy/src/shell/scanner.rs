@@ -18,6 +18,8 @@ pub struct Scanner<'a> {
     pub(super) heredocs: Vec<Heredoc>,
     /// Whether the next block is the body of a function.
     pub(super) defining: bool,
+    /// Whether `||` was scanned last.
+    pub(super) after_or: bool,
 }
 
 /// What a scanner lends to the one for a heredoc or backquotes inside its text.
@@ -76,6 +78,7 @@ impl<'a> Scanner<'a> {
             blocks: Vec::new(),
             heredocs: Vec::new(),
             defining: false,
+            after_or: false,
         }
     }
 

@@ -41,6 +41,8 @@ pub struct Simple {
     pub output: Option<Output>,
     /// Whether it is a stage of a pipeline, and so runs in a subshell.
     pub piped: bool,
+    /// Whether `||` comes before it.
+    pub after_or: bool,
 }
 
 #[derive(Debug, Default)]

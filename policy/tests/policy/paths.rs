@@ -143,3 +143,22 @@ fn the_workspace_is_all_roots_and_the_scratch_folder() {
     project.policy.roots.clear();
     project.expect(&[("rm -r /etc ~bob", "")]);
 }
+
+#[test]
+fn a_fallback_cd_counts_only_if_the_first_fails() {
+    let project = Project::new();
+    project.write("sub/job.sh", "kill 1");
+    project.expect(&[
+        (
+            "cd sub || cd /srv; rm -r data; sh job.sh",
+            "kill@sub/job.sh:1",
+        ),
+        ("cd /no/such || cd sub; sh job.sh", "kill@sub/job.sh:1"),
+        ("cd a || cd sub || cd b; sh job.sh", "kill@sub/job.sh:1"),
+        ("cd a ||\n cd .. && rm -r data", "outside@2"),
+        ("mkdir new; cd new || exit; rm -r ../data", ""),
+        ("test -f Makefile || cd ..; rm -r data", ""),
+        ("a || b; cd ..; rm -r data", "outside"),
+        ("pushd -- sub; sh job.sh", "kill@sub/job.sh:1"),
+    ]);
+}

@@ -220,3 +220,21 @@ fn an_apostrophe_in_a_quoted_default_hides_nothing() {
         project.expect(&[(&format!("echo {word}; kill 1"), "kill")]);
     }
 }
+
+#[test]
+fn an_interpreter_reads_the_stdin_of_the_code_around_it() {
+    Project::new().write("job.sh", "kill 1").expect(&[
+        ("(cd sub; sh) < job.sh", "kill@job.sh:1"),
+        ("sh -c 'cd sub; sh' < job.sh", "kill@job.sh:1"),
+        ("(sh) < /dev/null", ""),
+        ("(cd sub && python3 -) <<E\nos.kill(1, 9)\nE", "control@2"),
+        ("{ if a; then bash; fi; } >log <<< 'kill 1'", "kill"),
+        ("sh -c 'cd sub; python3' <<E\nos.kill(1, 9)\nE", "control@2"),
+        ("echo kill 1 | sh -c '(sh -c bash)'", "kill"),
+        ("(cd /srv; sh) <<< 'rm -r data'", "outside"),
+        ("bash; (cat) <<< 'kill 1'; sh -c cat <<< 'kill 1'", ""),
+        ("(bash); cat <<< 'kill 1'", ""),
+        ("(xargs sh; sh </dev/null; sh <<< ls) <<< 'kill 1'", ""),
+        ("{ (sh) <<< ls; cat; } <<< 'kill 1'", ""),
+    ]);
+}

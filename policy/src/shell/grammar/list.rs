@@ -1,5 +1,7 @@
 //! Lists, pipelines and simple commands.
 
+use std::mem::take;
+
 use crate::shell::cursor::name_length;
 use crate::shell::scanner::{Kind, Scanner};
 use crate::shell::step::{Input, Simple, Step};
@@ -38,7 +40,7 @@ impl Scanner<'_> {
                 }
                 return;
             };
-            let previous = last_simple.take();
+            let (previous, after_or) = (last_simple.take(), take(&mut self.after_or));
             if until == Until::Closer(byte) && self.blocks.is_empty() {
                 return self.cursor.advance(1);
             }
@@ -48,7 +50,10 @@ impl Scanner<'_> {
                     self.newline();
                 }
                 b';' => self.semicolon(),
-                b'|' | b'&' if self.cursor.eat("||") || self.cursor.eat("&&") => self.skip_lines(),
+                b'|' | b'&' if self.cursor.eat("||") || self.cursor.eat("&&") => {
+                    self.skip_lines();
+                    self.after_or = byte == b'|';
+                }
                 b'|' => {
                     self.cursor
                         .advance(if self.cursor.sees("|&") { 2 } else { 1 });
@@ -67,7 +72,7 @@ impl Scanner<'_> {
                 }
                 _ if self.compound() => input = Input::Inherited,
                 _ => {
-                    last_simple = Some(self.simple(std::mem::take(&mut input)));
+                    last_simple = Some(self.simple(take(&mut input), after_or));
                     continue;
                 }
             }
@@ -91,7 +96,7 @@ impl Scanner<'_> {
     }
 
     /// Scans a simple command, or the head of a function, and returns the index of its step.
-    fn simple(&mut self, input: Input) -> usize {
+    fn simple(&mut self, input: Input, after_or: bool) -> usize {
         // The step is placed first, so that it precedes the substitutions in its words.
         let index = self.shared.steps.len();
         self.emit(Step::Run(Simple::default()));
@@ -99,6 +104,7 @@ impl Scanner<'_> {
         let mut command = Simple {
             piped: matches!(input, Input::Pipe(_)),
             input,
+            after_or,
             ..Simple::default()
         };
         loop {
