@@ -3,7 +3,7 @@
 use crate::cli::{Arguments, Id};
 use crate::contain::{ABI_CONFINE, ABI_SIGNALS};
 use crate::error::{Context, Error, reason};
-use crate::host::{self, Host, NO_PROC, NO_SUBREAPER, OPEN_SIGNALS, OPEN_TRACING, ROUGH_MEMORY};
+use crate::host::{self, NO_PROC, NO_SUBREAPER, OPEN_SIGNALS, OPEN_TRACING, ROUGH_MEMORY};
 use crate::job::listed_children;
 use crate::output::print;
 use crate::procfs::{self, Entry, kilobyte_lines};
@@ -11,8 +11,7 @@ use crate::start::launcher;
 use crate::sys;
 use curfew_common::{VERSION, exit};
 use rustix::process::{
-    Resource, Rlimit, Signal, getegid, geteuid, getpid, getrlimit, pidfd_send_signal,
-    set_child_subreaper, setrlimit,
+    Resource, Rlimit, Signal, getegid, geteuid, getpid, getrlimit, pidfd_send_signal, setrlimit,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -85,10 +84,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
 }
 
 fn checks(pair: &Pair) -> Vec<Check> {
-    let host = Host {
-        subreaper: set_child_subreaper(Some(getpid())).is_ok(),
-        proc: procfs::is_usable(),
-    };
+    let has_proc = procfs::is_usable();
     let plain = pair.run(&[]);
     let shield = |layer: &str| {
         let by =
@@ -98,12 +94,22 @@ fn checks(pair: &Pair) -> Vec<Check> {
             "the kernel refused it",
         )
     };
+    // Only a real keeper can tell: gVisor accepts the call from PID 1 alone.
+    let subreaper = plain
+        .clone()
+        .map_err(|_| "no job runs".to_owned())
+        .and_then(|result| {
+            let lacking = result["caveats"]
+                .as_array()
+                .is_some_and(|all| all.contains(&NO_SUBREAPER.into()));
+            require(!lacking, "the kernel refused it")
+        });
     let abi = sys::landlock::abi().map_err(reason);
     let landlock = |least| {
         abi.clone()
             .and_then(|abi| require(abi >= least, &format!("Landlock has ABI {abi}")))
     };
-    let own = Entry::open(getpid()).ok().flatten().filter(|_| host.proc);
+    let own = Entry::open(getpid()).ok().flatten().filter(|_| has_proc);
     let rollup = own
         .and_then(|own| own.read("smaps_rollup").ok()?)
         .and_then(|text| kilobyte_lines(&text, &["Pss_Anon"]));
@@ -118,9 +124,9 @@ fn checks(pair: &Pair) -> Vec<Check> {
     #[rustfmt::skip]
     let rows: [(_, Trial, _, _); 16] = [
         ("launcher", plain.clone().map(drop), "jobs run, under their rlimits and the wall, idle and output limits", "no job can run"),
-        ("proc", require(host.proc, "it is not mounted for this PID namespace"), "CPU time, memory and processes are limited for the whole job", NO_PROC),
-        ("subreaper", require(host.subreaper, "the kernel refused it"), "every descendant is cleaned up, however it detached", NO_SUBREAPER),
-        ("children", require(host.proc && matches!(listed_children(), Ok(Some(_))), "/proc has no children files"), "watching reads only the job's own processes", "finding the job's processes takes a search of all, which is slower"),
+        ("proc", require(has_proc, "it is not mounted for this PID namespace"), "CPU time, memory and processes are limited for the whole job", NO_PROC),
+        ("subreaper", subreaper, "every descendant is cleaned up, however it detached", NO_SUBREAPER),
+        ("children", require(has_proc && matches!(listed_children(), Ok(Some(_))), "/proc has no children files"), "watching reads only the job's own processes", "finding the job's processes takes a search of all, which is slower"),
         ("smaps_rollup", require(rollup.is_some(), "/proc gives no Pss_Anon"), "shared memory counts once, and mapped files are free", if host::splits_resident_size() { "pages that forks share count once for each" } else { ROUGH_MEMORY }),
         ("pidfd", try_pidfd(), "a signal can't hit a stranger that has taken over a pid", "signals go by pid, just after the process was seen to be the job's"),
         ("close_range", sys::fd::close_range_on_exec().map_err(reason), "the caller's other fds are kept from the job in one call", "they are kept from the job one by one, which is slower"),

@@ -55,6 +55,8 @@ pub struct EventLoop<'a> {
     job: Job,
     relay: Relay,
     controls: Controls,
+    /// Most jobs are over by then, and their report is read at the end with no wake-up for it.
+    hear_launcher_at: Option<Instant>,
     watch: Watch,
     shutdown: Shutdown,
     started: Instant,
@@ -83,6 +85,7 @@ impl<'a> EventLoop<'a> {
             job: started.job,
             relay: Relay::new(started.streams, started.at),
             controls: started.controls,
+            hear_launcher_at: Some(started.at + watch::FIRST_SAMPLE),
             watch: Watch::new(limits, sampling, started.at),
             shutdown: Shutdown::new(wall_deadline, settings.grace, settings.cancel_grace),
             started: started.at,
@@ -128,7 +131,7 @@ impl<'a> EventLoop<'a> {
     /// Returns when the job is gone, or when it is time for SIGKILL.
     fn supervise(&mut self) -> Result<(), Error> {
         self.poller
-            .attend(&self.controls, &self.relay.streams)
+            .attend_streams(&self.relay.streams)
             .cannot("wait for the job")?;
         loop {
             let events = self
@@ -150,6 +153,11 @@ impl<'a> EventLoop<'a> {
                 self.leftovers = self.leftovers.or((!self.shutdown.begun).then_some(0));
                 return Ok(());
             }
+            if self.hear_launcher_at.take_if(|time| now >= *time).is_some() {
+                self.poller
+                    .attend_controls(&self.controls)
+                    .cannot("wait for the launcher")?;
+            }
             self.check_clocks(now);
             self.advance_shutdown(now);
             self.check_budgets(now)?;
@@ -168,6 +176,7 @@ impl<'a> EventLoop<'a> {
         [
             at_once,
             recheck,
+            self.hear_launcher_at,
             self.watch.next(),
             self.shutdown.next_step(),
         ]
@@ -329,9 +338,9 @@ impl<'a> EventLoop<'a> {
     }
 
     /// Without a subreaper, an open pipe is the only trace of a process that we could not find.
-    fn check_for_escapees(&self) -> Result<(), String> {
-        let held = |stream: &Stream| stream.has_writer(LAST_CALL);
-        if !self.job.announces_its_end() && self.relay.streams.iter().any(held) {
+    fn check_for_escapees(&mut self) -> Result<(), String> {
+        let held = |stream: &mut Stream| stream.has_writer(LAST_CALL);
+        if !self.job.announces_its_end() && self.relay.streams.iter_mut().any(held) {
             return Err("a process that could not be found still holds the job's output".into());
         }
         Ok(())

@@ -17,7 +17,7 @@ pub enum Event {
     Lifeline,
     Controls,
     Output(usize),
-    Ended(usize),
+
     Room(usize),
     ReaderClosed(usize),
 }
@@ -45,8 +45,11 @@ impl Poller {
         Ok(poller)
     }
 
-    pub fn attend(&self, controls: &Controls, streams: &[Stream; 2]) -> io::Result<()> {
-        self.register(controls.pipe(), CONTROLS, Interest::READABLE)?;
+    pub fn attend_controls(&self, controls: &Controls) -> io::Result<()> {
+        self.register(controls.pipe(), CONTROLS, Interest::READABLE)
+    }
+
+    pub fn attend_streams(&self, streams: &[Stream; 2]) -> io::Result<()> {
         for (index, stream) in streams.iter().enumerate() {
             self.register(stream.source(), SOURCES + index, Interest::READABLE)?;
             match self.register(
@@ -114,7 +117,6 @@ fn translate(event: &mio::event::Event) -> Event {
         CONTROLS => Event::Controls,
         token @ SINKS.. if event.is_write_closed() => Event::ReaderClosed(token - SINKS),
         token @ SINKS.. => Event::Room(token - SINKS),
-        token if event.is_readable() => Event::Output(token - SOURCES),
-        token => Event::Ended(token - SOURCES),
+        token => Event::Output(token - SOURCES),
     }
 }

@@ -6,7 +6,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::io::{Errno, ioctl_fionread, read};
-use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
+use rustix::pipe::{SpliceFlags, fcntl_getpipe_size, fcntl_setpipe_size, splice};
 use std::time::Duration;
 
 const CHUNK: usize = 64 << 10;
@@ -15,7 +15,7 @@ const CHUNK: usize = 64 << 10;
 /// lines would fill the pipe of a caller that reads only after the end.
 const BULK: u64 = 256 << 10;
 
-/// The job's pipe in a bulk transfer. Pipes count against a budget for the whole uid.
+/// Each pipe's size in a bulk transfer. Pipes count against a budget for the whole uid.
 const BULK_PIPE: usize = 256 << 10;
 
 /// What became of a stream.
@@ -46,6 +46,8 @@ enum Splicing {
 pub struct Stream {
     /// Non-blocking. `None` once it is closed.
     source: Option<OwnedFd>,
+    /// The job's end. While we hold it too, the job's exit wakes us once and not for each pipe.
+    writer: Option<OwnedFd>,
     /// `None` when capturing.
     sink: Option<Sink<'static>>,
     window: Window,
@@ -60,14 +62,20 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// With no `source`, the job writes to the sink directly. With no `sink`, it is captured.
-    pub fn new(source: Option<OwnedFd>, sink: Option<BorrowedFd<'static>>, window: Window) -> Self {
+    /// With no `pipe`, the job writes to the sink directly. With no `sink`, it is captured.
+    pub fn new(
+        pipe: Option<(OwnedFd, OwnedFd)>,
+        sink: Option<BorrowedFd<'static>>,
+        window: Window,
+    ) -> Self {
+        let (source, writer) = pipe.unzip();
         Self {
             summary: Summary {
                 uncounted: source.is_none(),
                 ..Summary::default()
             },
             source,
+            writer,
             sink: sink.map(Sink::new),
             window,
             chunk: Vec::new(),
@@ -80,6 +88,10 @@ impl Stream {
 
     pub fn source(&self) -> Option<BorrowedFd<'_>> {
         self.source.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn writer(&self) -> Option<BorrowedFd<'_>> {
+        self.writer.as_ref().map(AsFd::as_fd)
     }
 
     pub fn sink(&self) -> Option<BorrowedFd<'static>> {
@@ -103,11 +115,6 @@ impl Stream {
         }
     }
 
-    /// The pipe is empty, and has no writer left.
-    pub fn ended(&mut self) {
-        self.source = None;
-    }
-
     /// The reader has gone, so the job's pipe closes too, as if the job wrote to it directly.
     pub fn reader_closed(&mut self) {
         let unread = self.available();
@@ -117,8 +124,9 @@ impl Stream {
         self.splicing = Splicing::Impossible;
     }
 
-    /// Whether some process still has the pipe open after `wait`.
-    pub fn has_writer(&self, wait: Duration) -> bool {
+    /// Whether some other process still has the pipe open after `wait`.
+    pub fn has_writer(&mut self, wait: Duration) -> bool {
+        self.writer = None;
         let timeout = Timespec::try_from(wait).unwrap_or_default();
         // With no events asked for, only the hang-up ends the wait.
         let open = |source| {
@@ -201,7 +209,7 @@ impl Stream {
             Splicing::Impossible => return false,
             Splicing::NotYet if self.window.total() < BULK => return false,
             Splicing::NotYet => {
-                let _ = fcntl_setpipe_size(source, BULK_PIPE);
+                [source.as_fd(), sink.fd()].into_iter().for_each(widen);
                 // Only between two pipes does a splice never block.
                 if super::file_type(sink.fd()) != rustix::fs::FileType::Fifo {
                     self.splicing = Splicing::Impossible;
@@ -257,5 +265,12 @@ impl Stream {
             .as_ref()
             .and_then(|source| ioctl_fionread(source).ok())
             .unwrap_or(0)
+    }
+}
+
+/// With wider pipes, the job, we and the reader each wake less often.
+fn widen(pipe: BorrowedFd<'_>) {
+    if fcntl_getpipe_size(pipe).is_ok_and(|size| size < BULK_PIPE) {
+        let _ = fcntl_setpipe_size(pipe, BULK_PIPE);
     }
 }

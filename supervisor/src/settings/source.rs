@@ -117,10 +117,10 @@ impl Given<'_> {
         self.text().eq_ignore_ascii_case(word)
     }
 
-    /// The items of a list with commas or spaces between them.
+    /// The items of a list with commas between them.
     pub fn items(&self) -> Vec<String> {
         let text = self.text();
-        let items = text.split(|char: char| char == ',' || char.is_whitespace());
+        let items = text.split(',').map(trim);
         items
             .filter(|item| !item.is_empty())
             .map(str::to_owned)

@@ -49,10 +49,15 @@ impl Plan<'_> {
         // The launcher closes the report's fd before its exec, which may yet fail.
         let notes = rustix::io::fcntl_dupfd_cloexec(&report, 0).cannot("make a pipe")?;
         let input = standard::input(&settings.input)?;
-        let (out_stream, output) = standard::output(settings, stdout())?;
-        let (error_stream, error) = standard::output(settings, stderr())?;
-        let streams = [out_stream, error_stream];
-        let standard = [&input, &output, &error].map(|fd| fd.as_ref().map(AsFd::as_fd));
+        let streams = [
+            standard::output(settings, stdout())?,
+            standard::output(settings, stderr())?,
+        ];
+        let standard = [
+            input.as_ref().map(AsFd::as_fd),
+            streams[0].writer(),
+            streams[1].writer(),
+        ];
 
         let places = Places {
             writable: settings

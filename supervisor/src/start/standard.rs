@@ -37,11 +37,8 @@ pub fn input(input: &Input) -> Result<Option<OwnedFd>, Error> {
     }
 }
 
-/// Our end of the stream that leads to `own`, and the job's, unless it writes to `own` directly.
-pub fn output(
-    settings: &Settings,
-    own: BorrowedFd<'static>,
-) -> Result<(Stream, Option<OwnedFd>), Error> {
+/// The stream that leads to `own`.
+pub fn output(settings: &Settings, own: BorrowedFd<'static>) -> Result<Stream, Error> {
     let limit = |limit| settings.limits.get(limit);
     let window = Window::new(limit(Limit::Output), settings.truncate);
     let observed =
@@ -49,7 +46,7 @@ pub fn output(
     // The job's RLIMIT_FSIZE would count all that is already in the caller's log.
     let capped_log = || limit(Limit::FileSize).is_some() && file_type(own) == FileType::RegularFile;
     if !observed && !capped_log() {
-        return Ok((Stream::new(None, Some(own), window), None));
+        return Ok(Stream::new(None, Some(own), window));
     }
     let (read, write) = pipe()?;
     if let Some(user) = settings.containment.user {
@@ -60,8 +57,9 @@ pub fn output(
             Some(Gid::from_raw(user.gid)),
         );
     }
-    Ok((
-        Stream::new(Some(read), (!settings.capture).then_some(own), window),
-        Some(write),
+    Ok(Stream::new(
+        Some((read, write)),
+        (!settings.capture).then_some(own),
+        window,
     ))
 }

@@ -5,6 +5,8 @@ mod footprint;
 mod memory;
 mod pace;
 
+pub use pace::FIRST_SAMPLE;
+
 use crate::job::{Headcount, Job};
 use crate::limit::{Breach, Limit, Limits};
 use crate::procfs::{Process, find};
@@ -82,7 +84,7 @@ impl Watch {
         let first = watch
             .headroom(2)
             .while_busy(Duration::ZERO)
-            .min(pace::FIRST);
+            .min(FIRST_SAMPLE);
         watch.next = sampling.then(|| now + first);
         watch
     }

@@ -8,7 +8,7 @@ const FILL_RATE: u64 = 4096;
 const SHORTEST: Duration = Duration::from_millis(1);
 const BUSY: Duration = Duration::from_millis(20);
 /// A job that ends before this is never sampled, unless a budget is tiny.
-pub const FIRST: Duration = Duration::from_millis(10);
+pub const FIRST_SAMPLE: Duration = Duration::from_millis(10);
 /// A wake-up costs some 50 µs, so this keeps a sleeping job's watch under 0.2 % of a core.
 const QUIET: [Duration; 2] = [Duration::from_millis(55), Duration::from_millis(100)];
 

@@ -3,17 +3,13 @@
 use curfew_tests::{Desk, Finished, assert_has, needs_runtime};
 use serde_json::{Value, json};
 
-const SHELL: &str = r#"sh -c '"$@"; exit $?' sh"#;
-/// With no parent, the supervisor is PID 1.
-const BOTH: [&str; 2] = ["", SHELL];
-
-/// Runs a test once with each parent of the supervisor.
-fn under(parents: &[&str], test: impl Fn(&dyn Fn(&str) -> Finished)) {
+/// Runs a test with the supervisor as PID 1, and as the child of a shell.
+fn in_both_places(test: impl Fn(&dyn Fn(&str) -> Finished)) {
     if !needs_runtime("runsc") {
         return;
     }
     let desk = Desk::unprivileged();
-    for parent in parents {
+    for parent in ["", r#"sh -c '"$@"; exit $?' sh"#] {
         let runsc = "runsc --rootless --ignore-cgroups --network=none do";
         test(&|arguments| desk.run(&format!("{runsc} {parent} supervisor {arguments}")));
     }
@@ -21,7 +17,7 @@ fn under(parents: &[&str], test: impl Fn(&dyn Fn(&str) -> Finished)) {
 
 #[test]
 fn jobs_run_and_the_result_says_what_is_weaker() {
-    under(&BOTH, |run| {
+    in_both_places(|run| {
         let result = run("--json job say hello leave ignore 15 settled hang then exit 3").result();
         let expected = json!({"exit_status": 3, "stdout": "hello\n", "cleanup_error": null, "usage": {"leftover_processes": 1}});
         assert_has(&result, expected);
@@ -46,7 +42,7 @@ fn jobs_run_and_the_result_says_what_is_weaker() {
 
 #[test]
 fn limits_hold() {
-    under(&BOTH, |run| {
+    in_both_places(|run| {
         for (arguments, limit) in [
             ("--wall 300ms job ignore 15 fork 2 hang", "wall_time"),
             ("--output 1k job out 200000 hang", "output"),
@@ -74,7 +70,7 @@ fn failing(run: &dyn Fn(&str) -> Finished, key: &str) -> Vec<Value> {
 
 #[test]
 fn doctor_says_what_is_weaker() {
-    under(&BOTH, |run| {
+    in_both_places(|run| {
         let names = failing(run, "name");
         for name in ["pidfd", "landlock", "confine", "smaps_rollup"] {
             assert!(names.contains(&name.into()), "{name}: {names:?}");
@@ -84,7 +80,7 @@ fn doctor_says_what_is_weaker() {
 
 #[test]
 fn doctor_agrees_with_the_result() {
-    under(&[SHELL], |run| {
+    in_both_places(|run| {
         let (consequences, result) = (failing(run, "consequence"), run("--json job").result());
         assert!(result["caveats"].to_string().contains("subreaper"));
         for caveat in result["caveats"].as_array().unwrap() {

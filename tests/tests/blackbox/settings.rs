@@ -32,6 +32,7 @@ fn a_bad_setting_is_named_before_anything_runs() {
         ("", "--grace -1", &["--grace '-1'"]),
         ("", "--timeout 5", &["'--timeout'", "--wall"]),
         ("", "--on-output-limit drop", &["'drop'", "kill, truncate"]),
+        ("", "--allow-env 'A B'", &["'A B'", "commas"]),
         ("", "--allow-env A-B", &["'A-B'"]),
         (
             "",
