@@ -1,4 +1,4 @@
-//! Measures the check: `cargo run --release -p curfew-policy --example measure`.
+//! Measures how the check grows with its input: `cargo run --release -p curfew-policy --example measure`.
 //!
 //! Each input is checked in a process of its own, so that the peak memory is its own too.
 
@@ -25,15 +25,8 @@ const SHAPES: [(&str, &str, &str, &str); 5] = [
     ),
 ];
 const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
-const ONE_LINERS: [&str; 4] = [
-    "make test",
-    "cd src && grep -rn 'a & b' . | sort -u > \"$out\" 2>&1",
-    "find . -name '*.o' -print0 | sudo xargs -0 rm -rf",
-    "python3 -c 'import os; print(os.getcwd())'",
-];
 
-/// The time of each run, fastest first.
-fn times(text: &str, runs: usize) -> Vec<Duration> {
+fn fastest(text: &str, runs: usize) -> Duration {
     let cwd = env::current_dir().expect("a working directory");
     let policy = Policy {
         mode: Mode::Enforce,
@@ -49,9 +42,7 @@ fn times(text: &str, runs: usize) -> Vec<Duration> {
         assert!(verdict.unchecked.is_empty(), "{:?}", verdict.unchecked);
         start.elapsed()
     };
-    let mut times: Vec<_> = (0..runs).map(time).collect();
-    times.sort();
-    times
+    (0..runs).map(time).min().unwrap_or_default()
 }
 
 fn status_kib(field: &str) -> usize {
@@ -67,14 +58,14 @@ fn status_kib(field: &str) -> usize {
 fn measure_shape(shape: usize, size: usize) {
     let (name, before, unit, after) = SHAPES[shape];
     // Pages of the program itself are not the check's memory.
-    times(&[before, unit, after].concat(), 1);
+    fastest(&[before, unit, after].concat(), 1);
     let base = status_kib("VmRSS:");
     let text = [before, &unit.repeat(size / unit.len()), after].concat();
-    times(&text, 1);
+    fastest(&text, 1);
     let memory = status_kib("VmHWM:").saturating_sub(base);
     println!(
         "{name:20} {size:>8} bytes {:>10.2?} {memory:>7} KiB",
-        times(&text, 15)[0]
+        fastest(&text, 15)
     );
 }
 
@@ -84,9 +75,6 @@ fn main() {
         .collect();
     if let [shape, size] = numbers[..] {
         return measure_shape(shape, size);
-    }
-    for text in ONE_LINERS {
-        println!("{:>8.1?}  {text}", times(text, 10_001)[5000]);
     }
     for shape in 0..SHAPES.len() {
         for size in SIZES {
