@@ -163,11 +163,9 @@ fn a_reader_that_never_reads_delays_no_limit() {
         desk.assert_clean();
     }
     // The job is ended at the cap, and its output then waits for the reader until a cancel.
-    let mut running =
-        desk.start("supervisor --output 100k --result r job create started out 900000 hang");
-    wait_until("the job is gone", || {
-        desk.path("started").exists() && desk.processes().len() == 2
-    });
+    let mut running = desk.start("supervisor --output 100k --result r job ids out 900000 hang");
+    let job = format!("/proc/{}", running.line().split(' ').next().unwrap());
+    wait_until("the job is gone", || !std::fs::exists(&job).unwrap());
     running.signal(Signal::TERM);
     assert_eq!(running.status(), 122);
 }
