@@ -10,9 +10,7 @@ use crate::procfs::{self, Entry, kilobyte_lines};
 use crate::start::launcher;
 use crate::sys;
 use curfew_common::{VERSION, exit};
-use rustix::process::{
-    Resource, Rlimit, Signal, getegid, geteuid, getpid, getrlimit, pidfd_send_signal, setrlimit,
-};
+use rustix::process::{Resource, Signal, getegid, geteuid, getpid, pidfd_send_signal};
 use serde::Serialize;
 use serde_json::Value;
 use std::fmt::Write;
@@ -200,20 +198,9 @@ fn try_pidfd() -> Trial {
 }
 
 fn try_nproc(pair: &Pair) -> Trial {
-    let original = getrlimit(Resource::Nproc);
-    setrlimit(
-        Resource::Nproc,
-        Rlimit {
-            current: Some(0),
-            ..original
-        },
-    )
-    .map_err(reason)?;
-    let started = Command::new(&pair.supervisor)
-        .arg("--version")
-        .stdin(Stdio::inherit())
-        .output();
-    let _ = setrlimit(Resource::Nproc, original);
+    let mut command = Command::new(&pair.supervisor);
+    command.arg("--version").stdin(Stdio::inherit());
+    let started = host::under_rlimit(Resource::Nproc, 0, || command.output()).map_err(reason)?;
     require(
         started.is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
         "it does not bind this user",

@@ -26,20 +26,28 @@ impl Host {
     }
 }
 
-/// gVisor, and Linux before 4.7, apply RLIMIT_DATA to `brk` alone.
-pub fn data_limit_works() -> bool {
-    let original = getrlimit(Resource::Data);
-    let lowered = setrlimit(
-        Resource::Data,
+/// Runs `trial` with one of our own soft limits lowered to `value`.
+pub fn under_rlimit<T>(
+    resource: Resource,
+    value: u64,
+    trial: impl FnOnce() -> T,
+) -> rustix::io::Result<T> {
+    let original = getrlimit(resource);
+    setrlimit(
+        resource,
         Rlimit {
-            current: Some(4096),
+            current: Some(value),
             ..original
         },
-    )
-    .is_ok();
-    let refused = !sys::process::can_map(1 << 20);
-    let _ = setrlimit(Resource::Data, original);
-    lowered && refused
+    )?;
+    let outcome = trial();
+    let _ = setrlimit(resource, original);
+    Ok(outcome)
+}
+
+/// gVisor, and Linux before 4.7, apply RLIMIT_DATA to `brk` alone.
+pub fn data_limit_works() -> bool {
+    under_rlimit(Resource::Data, 4096, || sys::process::can_map(1 << 20)) == Ok(false)
 }
 
 /// Whether /proc tells anonymous memory from mapped files.

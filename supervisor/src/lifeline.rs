@@ -19,6 +19,17 @@ pub enum Cancel {
     FrontKilled,
 }
 
+impl Cancel {
+    /// What the job is asked to end with; `None` if it is just killed.
+    pub fn signal(self) -> Option<Signal> {
+        match self {
+            Self::Signal(signal) => Some(signal),
+            Self::CallerGone => Some(Signal::TERM),
+            Self::FrontKilled => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {
     Cancel(Cancel),

@@ -142,9 +142,11 @@ impl Entry {
             })
     }
 
-    pub fn signal(&self, signal: Signal) {
-        if pidfd_send_signal(&self.folder, signal).is_err_and(|errno| errno != Errno::SRCH) {
-            let _ = kill_process(self.pid, signal);
+    pub fn signal(&self, signals: &[Signal]) {
+        for &signal in signals {
+            if pidfd_send_signal(&self.folder, signal).is_err_and(|errno| errno != Errno::SRCH) {
+                let _ = kill_process(self.pid, signal);
+            }
         }
     }
 

@@ -17,7 +17,6 @@ pub enum Event {
     Lifeline,
     Controls,
     Output(usize),
-
     Room(usize),
     ReaderClosed(usize),
 }
@@ -93,7 +92,7 @@ impl Poller {
             }
             Err(error) => return Err(error),
             Ok(()) if self.events.is_empty() && timeout == Some(Duration::ZERO) => {
-                doze(left.unwrap_or_default())
+                sys::clock::doze(left.unwrap_or_default())
             }
             Ok(()) => events
                 .iter_mut()
@@ -101,12 +100,6 @@ impl Poller {
                 .for_each(|(slot, event)| *slot = Some(translate(event))),
         }
         Ok(events)
-    }
-}
-
-fn doze(time: Duration) {
-    if !time.is_zero() {
-        let _ = rustix::thread::nanosleep(&time.try_into().unwrap_or_default());
     }
 }
 

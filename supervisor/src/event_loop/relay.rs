@@ -39,7 +39,6 @@ impl Relay {
             Event::Room(index) => {
                 self.streams[index].ready |= self.streams[index].waits_for_reader()
             }
-
             Event::ReaderClosed(index) => self.streams[index].reader_closed(),
             Event::Child | Event::Lifeline | Event::Controls => {}
         }

@@ -84,7 +84,7 @@ impl Shutdown {
         self.kill_at.get_or_insert(now + self.grace);
         self.begin(
             Signal::TERM,
-            self.cancel.and_then(signal_of) == Some(Signal::TERM),
+            self.cancel.and_then(Cancel::signal) == Some(Signal::TERM),
         )
     }
 
@@ -94,7 +94,7 @@ impl Shutdown {
         if !exited {
             self.stop.get_or_insert(Stop::Cancel(cancel));
         }
-        let signal = signal_of(cancel);
+        let signal = cancel.signal();
         let ends = *self.cancel_ends.get_or_insert(now + self.cancel_grace);
         self.kill_by(signal.map_or(now, |_| ends));
         self.kill_at = self.kill_at.into_iter().chain(self.last_moment).min();
@@ -117,14 +117,6 @@ impl Shutdown {
 
     fn kill_by(&mut self, time: Instant) {
         self.kill_at = self.kill_at.into_iter().chain([time]).min();
-    }
-}
-
-fn signal_of(cancel: Cancel) -> Option<Signal> {
-    match cancel {
-        Cancel::Signal(signal) => Some(signal),
-        Cancel::CallerGone => Some(Signal::TERM),
-        Cancel::FrontKilled => None,
     }
 }
 

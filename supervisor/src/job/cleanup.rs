@@ -1,26 +1,23 @@
 //! The end of a job: SIGKILL and reap, until nothing is left or the time is up.
 
+use super::probe::{NEARBY, PID_MAX_LIMIT, probe_children};
 use super::tree::Tree;
 use super::{Job, PEEK};
 use crate::procfs::{self, Entry, Process};
+use crate::sys::clock::doze;
 use crate::sys::process::{group_of, session_of};
 use rustix::process::{
     Pid, Signal, WaitId, WaitOptions, kill_process, kill_process_group, wait, waitid,
 };
-use rustix::thread::{Timespec, nanosleep};
+
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 /// How long killed processes get to die. It leaves room to return within two seconds.
 const PATIENCE: Duration = Duration::from_millis(1800);
 
-/// How far from the command's pid a search without /proc looks at first.
-pub const NEARBY: i32 = 2048;
-
 /// Enough to collect all that a sweep has killed, so that the next one need not read the dead.
 const KILLED_BATCH: usize = 8192;
-
-const PID_MAX_LIMIT: i32 = 1 << 22;
 
 impl Job {
     /// Kills every process. The error says what is left.
@@ -61,8 +58,7 @@ impl Job {
                 next_sweep = Instant::now() + pause.max(now.elapsed());
             } else {
                 // In the keeper, SIGCHLD cuts this short.
-                let wait = (next_sweep - now).min(pause);
-                let _ = nanosleep(&Timespec::try_from(wait).unwrap_or_default());
+                doze((next_sweep - now).min(pause));
             }
             self.reap_up_to(KILLED_BATCH);
         }
@@ -85,7 +81,7 @@ impl Job {
 
     fn kill_descendants(&mut self, deadline: Instant) {
         let kill = |_: &Process, entry: &Entry| {
-            entry.signal(Signal::KILL);
+            entry.signal(&[Signal::KILL]);
             if Instant::now() < deadline {
                 ControlFlow::Continue(())
             } else {
@@ -123,15 +119,6 @@ fn kill_child(pid: Pid) {
         let _ = kill_process_group(group, Signal::KILL);
     }
     let _ = kill_process(pid, Signal::KILL);
-}
-
-/// Our children, found without /proc by asking the kernel about one pid after another. Pids are
-/// handed out in order, so the job's lie after the command's, or at the start if they have wrapped.
-pub fn probe_children(leader: Option<Pid>, radius: i32) -> impl Iterator<Item = Pid> {
-    let leader = Pid::as_raw(leader);
-    let pids = (leader..(leader + radius).min(PID_MAX_LIMIT)).chain(1..leader.min(radius));
-    pids.filter_map(Pid::from_raw)
-        .filter(|&pid| waitid(WaitId::Pid(pid), PEEK).is_ok())
 }
 
 /// The children that the caller had before it exec'd us. They are not the job's.

@@ -1,18 +1,18 @@
 //! The job: a command and every process descended from it.
 
 mod cleanup;
+mod probe;
+mod signalling;
 mod tree;
 
 pub use cleanup::{Bystanders, destroy_orphans};
 pub use tree::listed_children;
 
 use crate::host::Host;
-use crate::procfs::{Entry, Process, find};
+use crate::procfs::{Entry, Process};
 use crate::sys::spawn::Group;
 use rustix::io::{Errno, Result};
-use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, wait, waitid,
-};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, wait, waitid};
 use std::ops::ControlFlow;
 use tree::{Marks, Tree};
 
@@ -49,11 +49,11 @@ impl Headcount {
     const FREE_ZOMBIES: u64 = 2048;
 
     pub fn add(&mut self, process: &Process) {
-        *if process.is_live() {
-            &mut self.live
+        if process.is_live() {
+            self.live += 1;
         } else {
-            &mut self.zombies
-        } += 1;
+            self.zombies += 1;
+        }
     }
 
     pub fn total(&self) -> u64 {
@@ -171,79 +171,6 @@ impl Job {
         Ok(members)
     }
 
-    /// Returns whether the command was still there to be signalled.
-    pub fn signal_command(&self, signals: &[Signal]) -> bool {
-        let send = |pid| {
-            signals
-                .iter()
-                .for_each(|&signal| _ = kill_process(pid, signal))
-        };
-        self.leader
-            .filter(|_| self.status.is_none())
-            .map(send)
-            .is_some()
-    }
-
-    /// Signals the job's process group. In the caller's, that is each of the job's own processes.
-    pub fn signal_group(&mut self, signals: &[Signal]) {
-        if self.group.is_none() {
-            self.signal_all(signals, u64::MAX, false);
-        } else if !self.signal_pinned_group(signals) {
-            let group = self.group;
-            let _ = self.visit(u64::MAX, |process, entry| {
-                signals
-                    .iter()
-                    .filter(|_| process.group == group)
-                    .for_each(|&signal| entry.signal(signal));
-            });
-        }
-    }
-
-    /// Notes who is in the job's group now, so that [`Self::signal_all`] can spare them.
-    pub fn remember_group(&mut self, most: u64) {
-        let mut members = self.members(most).unwrap_or_default();
-        members.retain(|process| self.group.is_none() || process.group == self.group);
-        members.sort_unstable_by_key(|process| process.pid.as_raw_pid());
-        self.remembered = members;
-    }
-
-    /// Signals each process once, leaving out the remembered group if `spare_group`. Returns how many
-    /// there were besides the command, if they can be counted; the search ends above `most`.
-    pub fn signal_all(&mut self, signals: &[Signal], most: u64, spare_group: bool) -> Option<u64> {
-        // A signal to the group also reaches a process that is being forked.
-        let by_group = self.pinned_group().or(self.group.filter(|_| spare_group));
-        let outside = |group: Option<Pid>| by_group.is_none() || group != by_group;
-        let remembered = std::mem::take(&mut self.remembered);
-        let wanted = |process: &Process| {
-            if spare_group {
-                find(&remembered, |then| then, process).is_none()
-            } else {
-                outside(process.group)
-            }
-        };
-        let (leader, mut others) = (self.leader, 0);
-        let walked = self.visit(most, |process, entry| {
-            others += u64::from(process.is_live() && Some(process.pid) != leader);
-            signals
-                .iter()
-                .filter(|_| wanted(process))
-                .for_each(|&signal| entry.signal(signal));
-        });
-        let counted = walked.is_ok() && self.tree.is_some();
-        if !counted {
-            let children = cleanup::probe_children(leader, cleanup::NEARBY);
-            for pid in children.filter(|&pid| outside(crate::sys::process::group_of(Some(pid)))) {
-                signals
-                    .iter()
-                    .for_each(|&signal| _ = kill_process(pid, signal));
-            }
-        }
-        if !spare_group {
-            self.signal_pinned_group(signals);
-        }
-        counted.then_some(others)
-    }
-
     fn visit(&mut self, most: u64, mut visit: impl FnMut(&Process, &Entry)) -> Result<()> {
         let Some(tree) = &mut self.tree else {
             return Ok(());
@@ -258,21 +185,5 @@ impl Job {
                 ControlFlow::Continue(())
             }
         })
-    }
-
-    /// The job's group, while an unreaped child of ours keeps its id from being anyone else's.
-    fn pinned_group(&self) -> Option<Pid> {
-        let leader_unreaped = self.status.is_none() || !self.counted_by_kernel;
-        self.group
-            .filter(|&group| leader_unreaped || waitid(WaitId::Pgid(Some(group)), PEEK).is_ok())
-    }
-
-    fn signal_pinned_group(&self, signals: &[Signal]) -> bool {
-        let send = |group| {
-            signals
-                .iter()
-                .for_each(|&signal| _ = kill_process_group(group, signal))
-        };
-        self.pinned_group().map(send).is_some()
     }
 }

@@ -219,6 +219,9 @@ impl Stream {
             Splicing::On | Splicing::Stalled => {}
         }
         self.splicing = Splicing::On;
+        if most == 0 {
+            return false;
+        }
         match splice(source, None, sink.fd(), None, most, SpliceFlags::NONBLOCK) {
             Ok(moved @ 1..) => {
                 self.window.count(moved as u64);

@@ -39,10 +39,11 @@ pub struct Record {
 impl Record {
     /// For a job that never had a process.
     pub fn unstarted(cause: Cause) -> Self {
-        let status = match &cause {
-            Cause::Cancelled(crate::lifeline::Cancel::Signal(signal)) => signal.as_raw(),
-            _ => libc::SIGTERM,
+        let signal = match &cause {
+            Cause::Cancelled(cancel) => cancel.signal(),
+            _ => None,
         };
+        let status = signal.map_or(libc::SIGTERM, |signal| signal.as_raw());
         Self {
             ending: Ending::new(Some(&cause), Some(Status::Signaled(status))),
             announce: true,

@@ -1,4 +1,4 @@
-//! Other processes' CPU clocks, which anyone may read and set timers on.
+//! Sleeping, and other processes' CPU clocks, which anyone may read and set timers on.
 
 use super::{Plain, checked};
 use rustix::process::Pid;
@@ -16,6 +16,13 @@ pub fn cpu_time(pid: Pid) -> Option<u64> {
     // SAFETY: the kernel writes one timespec.
     checked(unsafe { libc::clock_gettime(clock(pid), &mut time) }).ok()?;
     Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// Sleeps for `time`, or until a signal handler runs. `std::thread::sleep` would sleep on.
+pub fn doze(time: Duration) {
+    if !time.is_zero() {
+        let _ = rustix::thread::nanosleep(&time.try_into().unwrap_or_default());
+    }
 }
 
 /// Sends us SIGCHLD once a process has used some more CPU time.

@@ -4,21 +4,17 @@ use curfew_tests::{Desk, needs_landlock, repository};
 use std::fs;
 use std::path::PathBuf;
 
-/// The files in a folder of the repository that end in `suffix`, with their text.
-fn files(folder: &str, suffix: &str) -> Vec<(PathBuf, String)> {
-    let paths = fs::read_dir(repository().join(folder))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let paths = paths.filter(|path| path.is_file() && path.to_str().unwrap().ends_with(suffix));
-    paths
-        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
-        .collect()
-}
-
+/// Each Markdown page, with its text.
 fn pages() -> Vec<(PathBuf, String)> {
-    ["", "docs", "examples"]
-        .iter()
-        .flat_map(|folder| files(folder, ".md"))
+    let folders =
+        ["", "docs", "examples"].map(|folder| fs::read_dir(repository().join(folder)).unwrap());
+    let paths = folders
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
 }
 
