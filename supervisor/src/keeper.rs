@@ -8,6 +8,7 @@ use crate::error::{Context, Error};
 use crate::event_loop::{EventLoop, Registry};
 use crate::hints;
 use crate::lifeline::Receiver;
+use crate::log::BestEffort;
 use crate::output::{LAST_CALL, WriteDeadline};
 use crate::result::{Cause, JobResult, ReaderDeadlines};
 use crate::start::{self, KillPipes};
@@ -26,7 +27,7 @@ pub fn run(context: &RunContext<'_>, lifeline: &Receiver, passed: Vec<OwnedFd>) 
     SignalSet::all().block();
     context.leave_callers_group(context.isolation().is_some());
     // So that `pkill supervisor` hits only the front.
-    let _ = rustix::thread::set_name(c"curfew-keeper");
+    rustix::thread::set_name(c"curfew-keeper").or_log("name the keeper");
     let mut deadlines = ReaderDeadlines {
         result: WriteDeadline {
             at: None,

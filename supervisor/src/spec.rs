@@ -1,13 +1,13 @@
 //! What to run, and under which rules: plain, checked data. Nothing after it sees the command line.
 
 use crate::accounts::Account;
+pub use crate::command::Command;
 use crate::contain::{Access, Mechanism};
 use crate::limit::Limits;
 use crate::settings::{Environment, PolicySettings};
 use crate::signals::SignalRouting;
 use rustix::fd::RawFd;
 use rustix::process::Pid;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -68,22 +68,6 @@ impl JobSpec {
     /// Where the job starts, whether or not `--cwd` says so.
     pub fn working_directory(&self) -> &std::path::Path {
         &self.policy.base.cwd
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Command {
-    Shell { shell: OsString, text: OsString },
-    Argv(Vec<OsString>),
-}
-
-impl Command {
-    /// The argv, or the text as one word.
-    pub fn words(&self) -> &[OsString] {
-        match self {
-            Self::Shell { text, .. } => std::slice::from_ref(text),
-            Self::Argv(words) => words,
-        }
     }
 }
 
