@@ -4,6 +4,7 @@
 //! the supervisor disarms nothing.
 
 use crate::context::RunContext;
+use crate::denial::Denial;
 use crate::error::{Context, Error};
 use crate::event_loop::{EventLoop, Registry};
 use crate::hints;
@@ -110,6 +111,10 @@ fn run_job<'a>(
     reporters
         .into_iter()
         .for_each(|report| report(&launch, &mut result));
+    let hosts = result.denied_hosts.iter();
+    result
+        .denials
+        .extend(hosts.map(|host| Denial::connect(host, host)));
     result.controls = launch.launched().then(|| tracker.controls(launch));
     Ok(result)
 }

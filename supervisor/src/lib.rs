@@ -10,6 +10,7 @@ pub mod cli;
 mod command;
 mod contain;
 mod context;
+mod denial;
 mod doctor;
 mod error;
 mod event_loop;

@@ -258,6 +258,7 @@ export const blankResult = () => ({
   warnings: [],
   unchecked: [],
   omitted: 0,
+  denials: [],
   denied_hosts: [],
   hints: [],
   profile: null,

@@ -259,6 +259,16 @@ export interface Controls {
   unsupported?: Array<string>;
 }
 
+export interface Denial {
+  operation: "read" | "write" | "execute" | "connect";
+  /** An absolute path, or HOST:PORT. */
+  target: string;
+  /** The narrowest flags that would have let it through, one word each. */
+  allow: Array<string>;
+  /** True if Curfew saw it happen. False if the job's output names the path beside an error, and the job's rules deny that path. */
+  exact: boolean;
+}
+
 export interface Enforced {
   /** Seconds, bytes or a count for a limit, and the setting for a containment. */
   value: unknown;
@@ -275,6 +285,7 @@ export interface Enforcement {
   cpus?: Enforced;
   disk?: Enforced;
   file_size?: Enforced;
+  guard_git?: Enforced;
   /** The value is the number of paths. */
   hide?: Enforced;
   idle?: Enforced;
@@ -379,6 +390,8 @@ export interface Fields {
   unchecked: Array<Unchecked>;
   /** How many entries of the lists were dropped to fit 4096 bytes. */
   omitted: number;
+  /** What the job was denied, whatever its exit status: the first 256, each once. */
+  denials: Array<Denial>;
   /** Each HOST:PORT that the proxy refused, once. */
   denied_hosts: Array<string>;
   /** Sentences on what Curfew did that may explain what the job saw, each with the flag that changes it. */

@@ -499,6 +499,17 @@ class Controls(TypedDict, total=False):
     """The keys that the kernel lacks."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Denial(Record):
+    operation: Literal["read", "write", "execute", "connect"] = "read"
+    target: str = ""
+    """An absolute path, or HOST:PORT."""
+    allow: list[str] = field(default_factory=list)
+    """The narrowest flags that would have let it through, one word each."""
+    exact: bool = False
+    """True if Curfew saw it happen. False if the job's output names the path beside an error, and the job's rules deny that path."""
+
+
 class Enforced(TypedDict):
     value: Any
     """Seconds, bytes or a count for a limit, and the setting for a containment."""
@@ -516,6 +527,7 @@ class Enforcement(TypedDict, total=False):
     cpus: Enforced
     disk: Enforced
     file_size: Enforced
+    guard_git: Enforced
     hide: Enforced
     """The value is the number of paths."""
     idle: Enforced
@@ -626,6 +638,8 @@ class Result(Record):
     """Code that the policy should have read, and could not."""
     omitted: int = 0
     """How many entries of the lists were dropped to fit 4096 bytes."""
+    denials: list[Denial] = field(default_factory=list, metadata={"record": Denial})
+    """What the job was denied, whatever its exit status: the first 256, each once."""
     denied_hosts: list[str] = field(default_factory=list)
     """Each HOST:PORT that the proxy refused, once."""
     hints: list[str] = field(default_factory=list)

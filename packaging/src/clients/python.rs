@@ -5,7 +5,14 @@ use super::schema::{Field, Object, Type};
 use super::{NOTICE, lines, union};
 
 /// These are dataclasses. The other objects, whose keys come and go, stay dictionaries.
-const RECORDS: [&str; 5] = ["Result", "Usage", "Finding", "Unchecked", "Verdict"];
+const RECORDS: [&str; 6] = [
+    "Result",
+    "Usage",
+    "Denial",
+    "Finding",
+    "Unchecked",
+    "Verdict",
+];
 
 const PRELUDE: &str = "\
 # fmt: off

@@ -69,6 +69,7 @@ pub fn short(mut result: JobResult) -> io::Result<Vec<u8>> {
         let dropped = result.unchecked.pop().is_some()
             || result.warnings.pop().is_some()
             || result.denied_hosts.pop().is_some()
+            || result.denials.pop().is_some()
             || result.findings.pop().is_some()
             || result.hints.pop().is_some();
         result.omitted += usize::from(dropped);

@@ -11,6 +11,7 @@ pub use destination::open_tee;
 pub use file::share_a_file;
 pub use writer::{ReaderDeadlines, ResultWriter};
 
+use crate::denial::Denials;
 use crate::error::{Error, reason};
 use crate::limit::{Limit, Spec};
 use crate::output::{NAMES, Summary, TeeSummary};
@@ -59,6 +60,7 @@ pub struct JobResult {
     profile: Option<String>,
     /// Sentences on what Curfew did that may explain what the job saw, each with the flag that changes it.
     pub hints: Vec<String>,
+    pub denials: Denials,
     pub denied_hosts: Vec<String>,
     tee_bytes: Option<u64>,
     tee_truncated: bool,

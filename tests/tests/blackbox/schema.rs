@@ -57,6 +57,7 @@ fn a_missing_key_or_a_wrong_value_is_invalid() {
         let is_later = [
             "profile",
             "hints",
+            "denials",
             "denied_hosts",
             "tee_bytes",
             "tee_truncated",
