@@ -12,6 +12,7 @@ mod contain;
 mod context;
 mod denial;
 mod doctor;
+mod environment;
 mod error;
 mod event_loop;
 mod front;

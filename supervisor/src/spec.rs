@@ -3,8 +3,9 @@
 use crate::accounts::Account;
 pub use crate::command::Command;
 use crate::contain::{Access, Mechanism};
+use crate::environment::Environment;
 use crate::limit::Limits;
-use crate::settings::{Environment, PolicySettings};
+use crate::settings::PolicySettings;
 use crate::signals::SignalRouting;
 use rustix::fd::RawFd;
 use rustix::process::Pid;

@@ -107,6 +107,7 @@ flags! {
         Script: flag("script", "FILE", "run the text in FILE with the shell; - is stdin").modes(COMMAND).action(),
         ShellProgram: flag("shell", "PROGRAM", "the shell that runs -c and --script").or("/bin/sh").modes(POLICY),
         Env: flag("env", "NAME=VALUE", "set a variable for the job").list().common(),
+        EnvFile: flag("env-file", "FILE", "set the variables in FILE: NAME=VALUE lines, or as env -0 prints them").list(),
         AllowEnv: flag("allow-env", "NAME[,NAME]", "pass these variables on, besides PATH, LANG, LC_ALL and TZ").list().with_variable().common(),
         AllowSafeEnv: flag("allow-safe-env", "NAME[,NAME]", "pass these variables on, unless they hold a URL with credentials").list(),
         InheritEnv: flag("inherit-env", "", "pass all variables on"),

@@ -1,17 +1,12 @@
 //! Reads the command: an argv, or text for a shell.
 
+use super::text_file;
 use crate::cli::{Arguments, Id};
 use crate::error::{Context, Error, Quoted, error};
-use crate::signals::CANCELLING;
 use crate::spec::Command;
-use crate::sys::{self, signal::SignalSet};
-use rustix::fs::OFlags;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
-
-const MAX_SCRIPT_BYTES: u64 = 64 << 20;
 
 pub fn read(arguments: &Arguments) -> Result<Command, Error> {
     let text = match (
@@ -64,50 +59,16 @@ pub fn shell(arguments: &Arguments) -> Result<OsString, Error> {
 }
 
 fn read_script(path: &OsStr) -> io::Result<OsString> {
-    let inherited = if path == "-" || path == "/dev/stdin" {
-        Some(0)
-    } else {
-        sys::fd::number_in(Path::new(path))
-    };
-    let file = match inherited {
-        Some(fd) => sys::fd::inherited(fd)?.try_clone_to_owned()?,
-        None => sys::fd::open_named(Path::new(path), OFlags::RDONLY)?,
-    };
-    let mut text = Vec::new();
-    // The writer may stall, and there is no job yet for a signal to cancel.
-    let mask = SignalSet::of(CANCELLING).unblock();
-    let read = sys::fd::Blocking(file)
-        .take(MAX_SCRIPT_BYTES + 1)
-        .read_to_end(&mut text);
-    mask.block_only();
-    if read? as u64 > MAX_SCRIPT_BYTES {
-        return Err(io::Error::other(format!(
-            "it is larger than {} MiB",
-            MAX_SCRIPT_BYTES >> 20
-        )));
-    }
+    let text = text_file::read(path)?;
     if text.contains(&0) {
         return Err(io::Error::other(
             "it has a NUL byte, which shell text can't hold",
         ));
     }
-    Ok(OsString::from_vec(as_saved_on_unix(text)))
-}
-
-/// Drops a byte order mark, and the CRs of a file whose every line ends in CRLF. Where only some
-/// lines do, the CRs are data, as in a here-document.
-fn as_saved_on_unix(mut text: Vec<u8>) -> Vec<u8> {
-    const BOM: &[u8] = "\u{feff}".as_bytes();
-    if text.starts_with(BOM) {
-        text.drain(..BOM.len());
+    // Where only some lines end in CRLF, the CRs are data, as in a here-document.
+    let mut lines = text.split_inclusive(|&byte| byte == b'\n');
+    if lines.any(|line| line.ends_with(b"\n") && !line.ends_with(b"\r\n")) {
+        return Ok(OsString::from_vec(text));
     }
-    let lines = || text.split_inclusive(|&byte| byte == b'\n');
-    if lines().any(|line| line.ends_with(b"\n") && !line.ends_with(b"\r\n")) {
-        return text;
-    }
-    let parts = lines().flat_map(|line| {
-        line.strip_suffix(b"\r\n")
-            .map_or([line, b""], |line| [line, b"\n"])
-    });
-    parts.flatten().copied().collect()
+    Ok(OsString::from_vec(text_file::with_unix_line_ends(&text)))
 }

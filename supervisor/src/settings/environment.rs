@@ -1,34 +1,21 @@
-//! The job's environment.
+//! Reads the flags that choose the job's variables.
 
 use super::source::{Given, Sources, is_ours, variable};
+use super::{env_file, text_file};
 use crate::cli::Id;
-use crate::error::{Error, Quoted};
+use crate::environment::{Environment, Variable};
+use crate::error::{Error, Quoted, reason};
 use crate::spec::User;
 use crate::units::trim;
 use rustix::process::geteuid;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 const ALWAYS_PASSED: [&str; 5] = ["PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT"];
 const DEFAULTS: [(&str, &str); 3] = [("PATH", "/bin:/usr/bin"), ("LANG", "C.UTF-8"), ("CI", "1")];
 
 /// For `--pty`, where the caller has no TERM.
 const DEFAULT_TERM: &str = "xterm";
-
-pub type Variable = (OsString, OsString);
-
-/// In each list, the later of two entries with one name wins.
-pub struct Environment {
-    /// The names that `--allow-env` let through.
-    pub allowed: Vec<String>,
-    /// The names that `--allow-safe-env` held back for their credentials.
-    pub withheld: Vec<String>,
-    /// What the scratch folder overrides.
-    passed: Vec<Variable>,
-    /// What overrides the scratch folder.
-    set: Vec<Variable>,
-}
 
 impl Environment {
     pub fn read(
@@ -83,9 +70,7 @@ impl Environment {
         let home = sources.given(Id::Home, |given| given.absolute_path())?;
         let home = home.filter(|_| sources.is_typed(Id::Home) || !chosen_otherwise);
         let mut set = Vec::from_iter(home.map(|home| ("HOME".into(), home.into())));
-        for given in sources.list(Id::Env) {
-            set.push(assignment(given)?);
-        }
+        set.extend(assignments(sources, caller)?);
         Ok(Self {
             allowed: allowed.into_iter().map(Into::into).collect(),
             withheld,
@@ -93,31 +78,45 @@ impl Environment {
             set,
         })
     }
+}
 
-    /// Each variable once, sorted by name. Those of the `sandbox` yield only to `--env`.
-    pub fn variables<'a>(
-        &'a self,
-        scratch: Option<&'a Path>,
-        sandbox: &'a [Variable],
-    ) -> Vec<(&'a OsStr, &'a OsStr)> {
-        let borrow = |(name, value): &'a Variable| (name.as_os_str(), value.as_os_str());
-        let scratch =
-            scratch.map(|path| ["HOME", "TMPDIR"].map(|name| (name.as_ref(), path.as_ref())));
-        let layers = self
-            .passed
-            .iter()
-            .map(borrow)
-            .chain(scratch.into_iter().flatten())
-            .chain(sandbox.iter().chain(&self.set).map(borrow));
-        let mut variables: Vec<(&OsStr, &OsStr)> = Vec::new();
-        for entry in layers {
-            match variables.binary_search_by_key(&entry.0, |&(name, _)| name) {
-                Ok(place) => variables[place] = entry,
-                Err(place) => variables.insert(place, entry),
-            }
-        }
-        variables
+/// The variables of `--env-file` and `--env`. Within one source, `--env` wins wherever it stands.
+fn assignments(sources: &Sources<'_>, caller: &[(&OsStr, &OsStr)]) -> Result<Vec<Variable>, Error> {
+    let mut found = Vec::new();
+    for file in sources.list(Id::EnvFile) {
+        let variables = read_file(file, sources.arguments.last(Id::Script), caller)?;
+        found.extend(variables.into_iter().map(|it| (file.strength(), it)));
     }
+    for given in sources.list(Id::Env) {
+        found.push((given.strength(), assignment(given)?));
+    }
+    found.sort_by_key(|&(strength, _)| strength);
+    Ok(found.into_iter().map(|(_, variable)| variable).collect())
+}
+
+fn read_file(
+    file: Given<'_>,
+    script: Option<&OsStr>,
+    caller: &[(&OsStr, &OsStr)],
+) -> Result<Vec<Variable>, Error> {
+    let fd = text_file::fd_named_by(file.value);
+    if fd.is_some() && fd == script.and_then(text_file::fd_named_by) {
+        return Err(file.refuse(format_args!(
+            "is the input of --script too: give each its own"
+        )));
+    }
+    if fd.is_none() && file.path_if_present()?.is_none() {
+        return Ok(Vec::new());
+    }
+    let unusable = |why: String| file.refuse(format_args!("cannot be used: {why}"));
+    let bytes = text_file::read(file.value).map_err(|cause| unusable(reason(cause)))?;
+    let entries = env_file::parse(&bytes).map_err(|why| unusable(why.to_string()))?;
+    let with_value = |(name, value): env_file::Entry| {
+        let callers = || caller.iter().find(|(known, _)| *known == name);
+        let value = value.or_else(|| Some(callers()?.1.into()))?;
+        Some((name, value))
+    };
+    Ok(entries.into_iter().filter_map(with_value).collect())
 }
 
 fn names<'a>(sources: &Sources<'a>, id: Id) -> Result<Vec<&'a str>, Error> {

@@ -1,20 +1,22 @@
 //! Turns flags, variables and a profile into a checked [`JobSpec`].
 
 pub mod command;
+mod env_file;
 mod environment;
 mod limits;
 mod planted;
 mod policy;
 mod signals;
 mod source;
+mod text_file;
 mod user;
 
-pub use environment::Environment;
 pub use planted::refuse_planted_link;
 pub use policy::PolicySettings;
 pub use source::{Given, Sources, variable};
 
 use crate::cli::{Arguments, Id};
+use crate::environment::Environment;
 use crate::error::{Error, error};
 use crate::limit::SPECS;
 use crate::spec::{Input, JobSpec, PassedFds};
@@ -31,7 +33,7 @@ pub fn read(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<JobSpe
     arguments.mistake.clone().map_or(Ok(()), Err)?;
     let sources = Sources::new(arguments, caller);
     // Inputs are often symlinks of the caller's own, so --stdin is held to this only on request.
-    let opened_by_us = [Id::Tee, Id::Script]
+    let opened_by_us = [Id::Tee, Id::Script, Id::EnvFile]
         .into_iter()
         .chain(sources.has(Id::NoSharing).then_some(Id::Stdin));
     for id in opened_by_us {

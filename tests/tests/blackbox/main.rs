@@ -50,5 +50,6 @@ mod streams;
 mod survivors;
 mod tee;
 mod terminal;
+mod variables;
 mod verdicts;
 mod workloads;
