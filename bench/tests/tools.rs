@@ -1,7 +1,8 @@
 //! Runs the three tools by their scripts, and shows that each check of the soak can fail.
 
 use curfew_tests::{
-    TestDir, is_root, needs, needs_landlock, needs_programs, needs_slow, repository, staged,
+    TestDir, is_root, needs, needs_landlock, needs_programs, needs_release_check, repository,
+    staged,
 };
 use std::path::Path;
 use std::process::Command;
@@ -51,7 +52,7 @@ fn assert_fits(printed: &str, page: &str) {
 
 #[test]
 fn the_benchmark_runs_every_part() {
-    if needs_slow() && needs_peers() && needs_programs(&["strace", "go", "python3"]) {
+    if needs_release_check() && needs_peers() && needs_programs(&["strace", "go", "python3"]) {
         let tables = printed(&mut script("bench", &["--quick"], &staged("")), 0);
         assert_fits(&tables, "docs/performance.md");
     }

@@ -2,20 +2,46 @@
 
 use crate::{TestDir, staged};
 use std::io::Write;
-use std::{env, process::Command};
+use std::{env, fs::File, process::Command, thread};
 
-/// Returns `present`. If it is false, says that the test is skipped, or fails under CI.
+/// Returns `present`. If it is false, the test counts as skipped, or fails under CI.
 pub fn needs(what: &str, present: bool) -> bool {
     if !present {
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
         assert!(
             env::var_os("CI").is_none(),
-            "{test} needs {what}, and CI skips nothing"
+            "the test needs {what}, which CI must install"
         );
-        // Not `eprintln!`, which the test runner hides.
-        let _ = writeln!(std::io::stderr(), "skipped: {test} needs {what}");
+        skip(what);
     }
     present
+}
+
+/// For a test that is too heavy for `.ci/run`, or whose tools are. Ask this before any other need.
+pub fn needs_release_check() -> bool {
+    let wanted = is_release_check();
+    if !wanted {
+        skip("the release check");
+    }
+    wanted
+}
+
+pub(crate) fn is_release_check() -> bool {
+    env::var_os("CURFEW_RELEASE_CHECK").is_some()
+}
+
+/// Tells `tests/count-skips`, or else the terminal. The test runner names each thread after its test.
+fn skip(need: &str) {
+    let test = thread::current().name().unwrap_or("a test").to_owned();
+    match env::var_os("CURFEW_SKIPS") {
+        Some(list) => {
+            let mut list = File::options().append(true).open(list).unwrap();
+            // One write, so that the lines of several tests don't mix.
+            list.write_all(format!("{test}\t{need}\n").as_bytes())
+                .unwrap();
+        }
+        // Not `eprintln!`, which the test runner hides.
+        None => writeln!(std::io::stderr(), "skipped: {test} needs {need}").unwrap(),
+    }
 }
 
 pub fn is_root() -> bool {
@@ -44,7 +70,7 @@ pub fn needs_landlock(abi: i32) -> bool {
     needs(&format!("Landlock ABI {abi}"), found >= Some(abi))
 }
 
-/// For a test that downloads, or builds the pair anew.
+/// For a test that downloads, or takes many seconds. `.ci/run` runs it.
 pub fn needs_slow() -> bool {
     needs(
         "CURFEW_SLOW_TESTS=1",

@@ -10,7 +10,8 @@ mod machine;
 
 pub use machine::{Machine, Report};
 
-use crate::{Finished, needs, needs_programs};
+use crate::needs::is_release_check;
+use crate::{Finished, needs, needs_programs, needs_release_check};
 use serde_json::Value;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -31,6 +32,14 @@ pub enum Kernel {
 impl Kernel {
     pub const ALL: [Self; 3] = [Self::Linux6_1, Self::Linux6_1NoLandlock, Self::Linux6_12];
 
+    /// The one that `.ci/run` boots. The others are for the release check.
+    pub const USUAL: Self = Self::Linux6_1;
+
+    /// Whether this run of the tests may boot it.
+    pub fn is_in_use(self) -> bool {
+        self == Self::USUAL || is_release_check()
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Linux6_1 => "6.1",
@@ -49,10 +58,15 @@ impl Kernel {
     }
 }
 
-/// `CURFEW_GUESTS` names the folder that `tests/guest/unpack` filled.
+/// For a test on [`Kernel::USUAL`]. `CURFEW_GUESTS` names the folder that `tests/guest/unpack` filled.
 pub fn needs_guests() -> bool {
     needs("CURFEW_GUESTS", std::env::var_os("CURFEW_GUESTS").is_some())
         && needs_programs(&["busybox", "setpriv"])
+}
+
+/// For a test that is about one kernel.
+pub fn needs_kernel(kernel: Kernel) -> bool {
+    (kernel == Kernel::USUAL || needs_release_check()) && needs_guests()
 }
 
 /// A user on a guest, which boots when it is first used.
@@ -74,10 +88,11 @@ impl Guest {
         Self { kernel, is_root }
     }
 
-    /// Both users on each kernel, or none if the test must be skipped.
+    /// Both users on each kernel in use, or none if the test must be skipped.
     pub fn all() -> Vec<Self> {
         let kernels = Kernel::ALL.into_iter().take_while(|_| needs_guests());
         kernels
+            .filter(|kernel| kernel.is_in_use())
             .flat_map(|kernel| [Self::root(kernel), Self::user(kernel)])
             .collect()
     }

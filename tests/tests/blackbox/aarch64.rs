@@ -1,7 +1,9 @@
 //! The pair from the aarch64 tarball, under emulation.
 
 use crate::release::{build, unpack};
-use curfew_tests::{assert_has, needs, needs_programs, parse_result, repository};
+use curfew_tests::{
+    assert_has, needs, needs_programs, needs_release_check, parse_result, repository,
+};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -39,7 +41,7 @@ fn kernel_cases() -> Cases {
 
 #[test]
 fn it_runs_under_user_mode_qemu() {
-    let ready = needs_programs(&["qemu-aarch64-static"]);
+    let ready = needs_release_check() && needs_programs(&["qemu-aarch64-static"]);
     let Some(dir) = ready.then(|| unpack("aarch64")).flatten() else {
         return;
     };
@@ -64,10 +66,12 @@ fn it_runs_under_user_mode_qemu() {
 
 #[test]
 fn it_runs_on_an_aarch64_kernel() {
-    let ready = needs(
-        "CURFEW_ARM_IMAGES",
-        std::env::var_os("CURFEW_ARM_IMAGES").is_some(),
-    ) && needs_programs(&["qemu-system-aarch64", "busybox"]);
+    let ready = needs_release_check()
+        && needs(
+            "CURFEW_ARM_IMAGES",
+            std::env::var_os("CURFEW_ARM_IMAGES").is_some(),
+        )
+        && needs_programs(&["qemu-system-aarch64", "busybox"]);
     let Some(dir) = ready.then(|| unpack("aarch64")).flatten() else {
         return;
     };

@@ -148,6 +148,9 @@ fn older_kernels_close_outside_sockets_by_other_means() {
         (Kernel::Linux6_1, "ECONNREFUSED"),
         (Kernel::Linux6_12, "EPERM"),
     ] {
+        if !kernel.is_in_use() {
+            continue;
+        }
         assert_eq!(
             Guest::user(kernel).shell(script).words(),
             format!(

@@ -1,19 +1,19 @@
 //! `--cgroup`, on the guest kernels. `Guest::json` fails if a process or a cgroup is left.
 
-use curfew_tests::{Guest, Kernel, TestDir, assert_has, needs_guests, parse_result};
+use curfew_tests::{Guest, Kernel, TestDir, assert_has, needs_guests, needs_kernel, parse_result};
 use serde_json::{Value, json};
 
 const MIB: u64 = 1 << 20;
 
-/// An ordinary user on the old kernel and root on the new one, or nobody if the test is skipped.
+/// An ordinary user on the old kernel and root on the new one, as far as this run has them.
 fn guests() -> Vec<Guest> {
-    let both = || {
-        vec![
-            Guest::user(Kernel::Linux6_1),
-            Guest::root(Kernel::Linux6_12),
-        ]
-    };
-    needs_guests().then(both).unwrap_or_default()
+    let both = [
+        Guest::user(Kernel::Linux6_1),
+        Guest::root(Kernel::Linux6_12),
+    ];
+    both.into_iter()
+        .filter(|guest| guest.kernel.is_in_use() && needs_guests())
+        .collect()
 }
 
 fn run(guest: Guest, arguments: &str) -> Value {
@@ -154,7 +154,7 @@ fn a_job_cannot_raise_its_limit_or_else_the_result_says_so() {
         assert_has(&open, json!({"stdout": "raised\n", "limit": "memory"}));
         assert!(warns_of_escape(&open));
     }
-    if needs_guests() {
+    if needs_kernel(Kernel::Linux6_12) {
         for (guest, flags) in [
             (Guest::user(Kernel::Linux6_12), "--confine write"),
             (Guest::root(Kernel::Linux6_1), "--user 1000"),
@@ -199,7 +199,7 @@ fn a_folder_that_will_not_do_is_refused_by_name() {
     if !needs_guests() {
         return;
     }
-    let user = Guest::user(Kernel::Linux6_12);
+    let user = Guest::user(Kernel::USUAL);
     let refused = |guest: Guest, text: &str, words: &[&str]| {
         guest.shell(text).assert_says("supervisor", 125, words)
     };
@@ -219,9 +219,5 @@ fn a_folder_that_will_not_do_is_refused_by_name() {
         &["processes of its own"],
     );
     let outside = "chown -R user $CGROUP; caller uid 1000 -- supervisor --cgroup $CGROUP true";
-    refused(
-        Guest::root(Kernel::Linux6_12),
-        outside,
-        &["--cgroup", "inside"],
-    );
+    refused(Guest::root(Kernel::USUAL), outside, &["--cgroup", "inside"]);
 }

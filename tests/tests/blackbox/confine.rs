@@ -1,7 +1,7 @@
 //! Real work under `--confine`, and the hints when it meets the confinement.
 
 use curfew_tests::{
-    Guest, Kernel, TestDir, needs_guests, needs_landlock, needs_namespaces, needs_programs,
+    Guest, Kernel, TestDir, needs_kernel, needs_landlock, needs_namespaces, needs_programs,
     needs_root, staged,
 };
 use serde_json::Value;
@@ -136,7 +136,7 @@ fn confine_all_follows_the_systems_own_links() {
 
 #[test]
 fn an_empty_root_keeps_the_systems_links() {
-    if !needs_guests() {
+    if !needs_kernel(Kernel::Linux6_12) {
         return;
     }
     let script = "mkdir -p job run/real; ln -s real run/link; echo found >run/real/file; ln -s $PWD/run/link/file /etc/linked

@@ -31,7 +31,7 @@ fn what_a_script_leaves_in_a_guest_is_noticed_and_removed() {
     if !needs_guests() {
         return;
     }
-    let guest = Guest::user(Kernel::Linux6_12);
+    let guest = Guest::user(Kernel::USUAL);
     let report = guest.report("job leave settled hang then; mkdir /tmp/folder $CGROUP/child");
     for leftover in ["job leave settled hang", "/tmp/folder", "delegated/child"] {
         assert!(report.left.contains(leftover), "{}", report.left);

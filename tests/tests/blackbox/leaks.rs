@@ -4,7 +4,7 @@
 //! set, a test rewrites its column instead of checking it.
 
 use curfew_tests::{
-    Bundle, Finished, Guest, Kernel, TestDir, needs_guests, needs_landlock, needs_namespaces,
+    Bundle, Finished, Guest, Kernel, TestDir, needs_kernel, needs_landlock, needs_namespaces,
     parse_result, repository,
 };
 use std::sync::Mutex;
@@ -156,7 +156,7 @@ fn compare_with_docs(heading: &str, column: &[(&str, String)]) {
 const UNTRUSTED: &str = "--profile untrusted";
 
 fn in_a_guest(heading: &str, kernel: Kernel, flags: &str) {
-    if needs_guests() {
+    if needs_kernel(kernel) {
         let column = column(flags, |text| Guest::user(kernel).shell(text));
         compare_with_docs(heading, &column);
     }

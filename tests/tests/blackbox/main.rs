@@ -9,7 +9,6 @@ mod check;
 mod cleanup;
 mod clients;
 mod clocks;
-mod compatibility;
 mod confine;
 mod container;
 mod containment;

@@ -1,13 +1,13 @@
 //! The pair built for musl, as on Alpine.
 
 use crate::release::build;
-use curfew_tests::{TestDir, assert_has, needs, needs_programs, needs_slow, repository};
+use curfew_tests::{TestDir, assert_has, needs, needs_programs, needs_release_check, repository};
 use serde_json::json;
 
 #[test]
 fn a_supervisor_built_for_musl_sees_its_arguments() {
     let rust = std::env::var("CURFEW_RELEASE_RUST");
-    if !needs_slow()
+    if !needs_release_check()
         || !needs_programs(&["musl-gcc"])
         || !needs("CURFEW_RELEASE_RUST, with rust-src", rust.is_ok())
     {

@@ -41,7 +41,7 @@ fn a_piped_core_pattern_does_not_get_the_jobs_memory() {
         supervisor job raise 11; ls; echo then; (ulimit -c 0; job raise 11); ls
         echo "$pattern" >/proc/sys/kernel/core_pattern; echo 0 >/proc/sys/kernel/core_pipe_limit"#;
     assert_eq!(
-        Guest::root(Kernel::Linux6_12).shell(script).words(),
+        Guest::root(Kernel::USUAL).shell(script).words(),
         "then dumped"
     );
 }

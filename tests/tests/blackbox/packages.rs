@@ -2,8 +2,8 @@
 
 use crate::release::{build, dir_with_source, quoted, releases};
 use curfew_tests::{
-    Bundle, Running, TestDir, assert_has, code_under, needs_programs, needs_root, needs_slow,
-    staged,
+    Bundle, Running, TestDir, assert_has, code_under, needs_programs, needs_release_check,
+    needs_root, staged,
 };
 use serde_json::{Value, json};
 use std::env::consts::ARCH;
@@ -79,7 +79,7 @@ fn pip_takes_the_right_wheel_for_glibc_and_musl() {
 
 #[test]
 fn pip_builds_from_a_git_url() {
-    if needs_slow() && needs_programs(&["python3"]) {
+    if needs_release_check() && needs_programs(&["python3"]) {
         let (source, dir) = (dir_with_source(), TestDir::new());
         let url = format!("file://{}", source.path("source").display());
         let install = code_under("install.md", "With pip, from git").replace("file://$PWD", &url);
@@ -100,7 +100,7 @@ fn the_npm_tarball_runs_jobs() {
 
 #[test]
 fn npm_packs_a_checkout() {
-    if needs_slow() && needs_programs(&["npm"]) {
+    if needs_release_check() && needs_programs(&["npm"]) {
         let (source, dir) = (dir_with_source(), TestDir::new());
         let (client, pair) = (
             quoted(&source.path("source/clients/node")),

@@ -1,7 +1,7 @@
 //! Real programs under the `agent` and `ci` profiles.
 
 use curfew_tests::{
-    Finished, Running, TestDir, assert_has, needs, needs_programs, needs_root, needs_slow,
+    Finished, Running, TestDir, assert_has, needs, needs_programs, needs_release_check, needs_root,
     repository,
 };
 use serde_json::{Value, json};
@@ -214,7 +214,7 @@ fn sudo_works_in_a_ci_step() {
 
 #[test]
 fn dotnet_runs_in_a_ci_step_and_a_hint_explains_its_death_elsewhere() {
-    if !needs_slow()
+    if !needs_release_check()
         || !needs(
             "DOTNET_ROOT, with the .NET 8 SDK",
             env::var_os("DOTNET_ROOT").is_some(),

@@ -1,7 +1,7 @@
 //! Each way to install, outside the checkout, by the commands in `docs/install.md`.
 
 use curfew_tests::{
-    TestDir, assert_has, code_under, needs, needs_programs, needs_slow, repository,
+    TestDir, assert_has, code_under, needs, needs_programs, needs_release_check, repository,
 };
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -73,7 +73,7 @@ fn assert_installed(dir: &TestDir, bin: &str) {
 
 #[test]
 fn building_from_source_gives_a_working_pair() {
-    if needs_slow() {
+    if needs_release_check() {
         let dir = TestDir::new();
         let script = code_under("install.md", "From source");
         build(
@@ -86,7 +86,7 @@ fn building_from_source_gives_a_working_pair() {
 
 #[test]
 fn cargo_install_gives_a_working_pair() {
-    if needs_slow() {
+    if needs_release_check() {
         let dir = dir_with_source();
         let script = code_under("install.md", "With cargo");
         build(
@@ -119,8 +119,9 @@ static RELEASES: LazyLock<PathBuf> = LazyLock::new(|| {
 
 pub fn releases() -> Option<&'static Path> {
     let rust = env::var_os("CURFEW_RELEASE_RUST");
-    let ready =
-        needs("CURFEW_RELEASE_RUST", rust.is_some()) && needs_programs(&["aarch64-linux-gnu-gcc"]);
+    let ready = needs_release_check()
+        && needs("CURFEW_RELEASE_RUST", rust.is_some())
+        && needs_programs(&["aarch64-linux-gnu-gcc"]);
     ready.then(|| RELEASES.as_path())
 }
 
