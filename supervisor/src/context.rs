@@ -6,7 +6,6 @@ use crate::result::ResultWriter;
 use crate::scratch::Scratch;
 use crate::spec::{Command, JobSpec};
 use crate::sys::spawn::Group;
-use crate::sys::time_slice::TimeSlice;
 use crate::terminal::{StopReports, Terminal};
 use crate::track::Cgroup;
 use rustix::fd::BorrowedFd;
@@ -39,8 +38,6 @@ pub struct RunContext<'a> {
     /// Present exactly if there is a [`Self::job_control_terminal`].
     pub stop_reports: Option<StopReports>,
     pub front: Front,
-    /// Present if we have shortened ours, so that a busy host wakes us promptly.
-    pub callers_time_slice: Option<TimeSlice>,
     /// Set as the keeper is forked, if `--isolate` asks: its namespaces, or why it has none.
     pub isolated: OnceCell<Result<Isolation, Error>>,
 }

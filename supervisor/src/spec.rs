@@ -5,6 +5,7 @@ pub use crate::command::Command;
 use crate::contain::{Access, Mechanism};
 use crate::environment::Environment;
 use crate::limit::Limits;
+use crate::output::Overflow;
 use crate::settings::PolicySettings;
 use crate::signals::SignalRouting;
 use rustix::fd::RawFd;
@@ -18,13 +19,14 @@ pub struct JobSpec {
     pub grace: Duration,
     /// The same after a cancel; `None` to wait for as long as the job takes.
     pub cancel_grace: Option<Duration>,
+    /// How long a leftover may go on working off the job's data.
+    pub linger: Duration,
     pub signals: SignalRouting,
     /// Whether the output goes into the result, in place of being relayed.
     pub capture: bool,
     /// Whether the result is written anywhere.
     pub wants_result: bool,
-    /// Whether the job runs on past the output limit.
-    pub truncate: bool,
+    pub overflow: Overflow,
     /// Whether the job's stderr goes into its stdout. A pty implies it.
     pub merge: bool,
     pub pty: bool,

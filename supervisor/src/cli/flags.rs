@@ -92,7 +92,7 @@ flags! {
         Json: flag("json", "", "capture the output, and print one JSON result").modes(&[Mode::Run, Mode::Check, Mode::Doctor]).common(),
         Result: flag("result", "FILE", "write the JSON result to FILE, and relay the output").modes(RUN_ONLY).common(),
         ResultFd: flag("result-fd", "N", "write the JSON result to fd N, and relay the output").modes(RUN_ONLY),
-        OnOutputLimit: flag("on-output-limit", "kill|truncate", "end the job, or keep its head and tail").or("kill").common(),
+        OnOutputLimit: flag("on-output-limit", "kill|truncate|stdout", "end the job, keep its head and tail, or end it only for stdout").or("kill").common(),
         Merge: flag("merge", "", "send the job's stderr into its stdout, in the order written"),
         Pty: flag("pty", "", "give the job a new terminal for its output, and with -i its input").common(),
         Pipes: flag("pipes", "", "give the job pipes in place of sockets, so that it can open /dev/stdout"),
@@ -123,6 +123,7 @@ flags! {
     }
     "Signals" {
         Grace: flag("grace", "TIME", "time from SIGTERM to SIGKILL when a limit ends the job").or("200ms").with_variable(),
+        Linger: flag("linger", "TIME", "time for a helper to finish the job's data after the command exits").or("30s"),
         CancelGrace: flag("cancel-grace", "TIME", "time from a cancelling signal to SIGKILL, or none").or("5s").with_variable(),
         Forward: flag("forward", "SIG[,SIG]", "pass these signals on without cancelling the job; all works").list(),
         SignalTo: flag("signal-to", "command|group", "send signals to the command alone, or to its group").or("group"),

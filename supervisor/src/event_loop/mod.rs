@@ -254,7 +254,6 @@ impl<'a> EventLoop<'a> {
             .spec
             .limits
             .check(Limit::Output, self.relay.longest())
-            .filter(|_| !self.context.spec.truncate)
     }
 
     fn check_clocks(&mut self, now: Instant) {

@@ -15,7 +15,6 @@ use crate::start::{launcher, needs_pty};
 use crate::sys::signal::{
     SignalQueue, SignalSet, restore_default, set_pipe_owner, signal_on_hang_up,
 };
-use crate::sys::time_slice::TimeSlice;
 use crate::sys::{self, process::group_of};
 use crate::terminal::{StopReports, Terminal};
 use crate::track::{Cgroup, Orphans};
@@ -85,7 +84,6 @@ fn supervise(
             pid: getpid(),
             group: group_of(None),
         },
-        callers_time_slice: TimeSlice::shorten(),
         isolated: OnceCell::new(),
     };
     if context.job_control_terminal().is_some() {

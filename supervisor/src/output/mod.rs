@@ -14,7 +14,7 @@ pub use plain::{LONGEST_LINE, PlainText};
 pub use sink::{file_type, is_pipe_or_socket};
 pub use stream::{Stream, Summary};
 pub use tee::{Tee, TeeSummary};
-pub use window::Window;
+pub use window::{Overflow, Window};
 pub use writer::{LAST_CALL, WriteDeadline, Writer, complain, print, say};
 
 pub const NAMES: [&str; 2] = ["stdout", "stderr"];

@@ -137,9 +137,9 @@ impl Stream {
         self.summary.bytes
     }
 
-    /// What counts against the cap: under `--plain`, only the text that is left.
+    /// What counts toward ending the job at the cap: under `--plain`, only the text that is left.
     pub fn counted(&self) -> u64 {
-        self.window.total()
+        self.window.fatal_total()
     }
 
     pub fn waits_for_reader(&self) -> bool {

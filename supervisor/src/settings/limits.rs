@@ -39,6 +39,12 @@ pub fn read_cancel_grace(sources: &Sources<'_>) -> Result<Option<Duration>, Erro
     })
 }
 
+pub fn read_linger(sources: &Sources<'_>) -> Result<Duration, Error> {
+    sources.value(Id::Linger, |given| {
+        parse_grace(given, "0 to end every leftover at once")
+    })
+}
+
 pub fn read_tee_limit(sources: &Sources<'_>) -> Result<Option<u64>, Error> {
     sources.value(Id::TeeLimit, |given| {
         parse_fixed(Limit::Output.spec(), given)

@@ -19,6 +19,7 @@ use crate::cli::{Arguments, Id};
 use crate::environment::Environment;
 use crate::error::{Error, error};
 use crate::limit::SPECS;
+use crate::output::Overflow;
 use crate::spec::{Input, JobSpec, PassedFds};
 use crate::units::Unit;
 use crate::{contain, sys};
@@ -51,7 +52,11 @@ pub fn read(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<JobSpe
     let on_terminal =
         input == Input::Inherit && !capture && [stdin(), stdout(), stderr()].iter().all(isatty);
     let user = sources.given(Id::User, user::parse)?;
-    let overflows = [("kill", false), ("truncate", true)];
+    let overflows = [
+        ("kill", Overflow::Kill),
+        ("truncate", Overflow::Truncate),
+        ("stdout", Overflow::KillForStdout),
+    ];
     let policy = PolicySettings::read(&sources, caller)?;
     // Claimed now, so that --pass-fd can refuse the same number by name.
     let tee_fd = arguments.last(Id::Tee).map(AsRef::as_ref);
@@ -60,10 +65,11 @@ pub fn read(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<JobSpe
         limits: limits::read(&sources, on_terminal)?,
         grace: limits::read_grace(&sources)?,
         cancel_grace: limits::read_cancel_grace(&sources)?,
+        linger: limits::read_linger(&sources)?,
         signals: signals::read(&sources)?,
         capture,
         wants_result: capture || sources.has(Id::Result) || sources.has(Id::ResultFd),
-        truncate: sources.value(Id::OnOutputLimit, |given| given.choose(&overflows))?,
+        overflow: sources.value(Id::OnOutputLimit, |given| given.choose(&overflows))?,
         merge: pty || sources.has(Id::Merge),
         pty,
         pipes: sources.has(Id::Pipes),

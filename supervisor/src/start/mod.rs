@@ -88,7 +88,6 @@ pub fn start<'a>(
         cgroup: context.cgroup.get().map(|cgroup| cgroup.entrance()),
         group,
         placement: &sandbox.placement,
-        time_slice: context.callers_time_slice.as_ref(),
         core_dumps: spec.core_dumps,
         standard,
         passed: &passed

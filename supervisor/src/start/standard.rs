@@ -120,7 +120,7 @@ impl Builder<'_> {
         pty.set_up(keyboard, spec.pty || keyboard.is_some())
             .cannot("set up the pty")?;
         let (master, slave) = (|| duplicate(&pty.master), || duplicate(&pty.slave));
-        self.io.streams[0] = self.stream((master()?, slave()?), stdout());
+        self.io.streams[0] = self.stream(0, (master()?, slave()?), stdout());
         self.io.streams[0].from_pty = true;
 
         let is_stdin = keyboard.is_some() || spec.pty && spec.input == Input::Inherit;
@@ -165,24 +165,26 @@ impl Builder<'_> {
         self.io.streams[index] = if relayed {
             let pipe = pipe()?;
             self.user.inspect(|_| share_pipe(&pipe.1));
-            self.stream(pipe, own)
+            self.stream(index, pipe, own)
         } else {
             Stream::direct()
         };
         Ok(())
     }
 
-    fn stream(&self, ends: (OwnedFd, OwnedFd), own: BorrowedFd<'static>) -> Stream {
+    fn stream(&self, index: usize, ends: (OwnedFd, OwnedFd), own: BorrowedFd<'static>) -> Stream {
         let (spec, cap) = (self.spec, self.spec.limits.get(Limit::Output));
+        let truncates = spec.overflow.truncates(index);
         // A line that alone is over a cap that ends the job must not wait for its newline.
-        let longest_line = cap
-            .filter(|_| !spec.truncate)
-            .map_or(LONGEST_LINE, |cap| cap.min(LONGEST_LINE as u64) as usize);
+        let longest_line = match cap {
+            Some(cap) if !truncates => cap.min(LONGEST_LINE as u64) as usize,
+            _ => LONGEST_LINE,
+        };
         Stream::new(
             ends,
             (!spec.capture).then_some(own),
             spec.plain.then(|| PlainText::new(longest_line)),
-            Window::new(cap, spec.truncate),
+            Window::new(cap, truncates),
         )
     }
 

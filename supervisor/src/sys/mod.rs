@@ -10,7 +10,6 @@ pub mod notify;
 pub mod process;
 pub mod signal;
 pub mod spawn;
-pub mod time_slice;
 
 use rustix::io::{Errno, Result};
 

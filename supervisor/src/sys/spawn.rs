@@ -1,7 +1,6 @@
 //! Starts the launcher. The child borrows our memory until its exec, and allocates nothing.
 
 use super::signal::{SignalSet, set_pipe_owner};
-use super::time_slice::TimeSlice;
 use super::{checked, landlock, last_errno};
 use curfew_common::exit;
 use curfew_common::note::{Note, Step};
@@ -47,8 +46,6 @@ pub struct Child<'a> {
     pub cgroup: Option<BorrowedFd<'a>>,
     pub group: Group,
     pub placement: &'a Placement,
-    /// The caller's, which the job gets back.
-    pub time_slice: Option<&'a TimeSlice>,
     /// Whether it keeps our limit on core dumps.
     pub core_dumps: bool,
     /// For fds 0 to 2. `None` leaves it ours.
@@ -122,7 +119,6 @@ fn exec(prepared: &Prepared<'_>) -> std::result::Result<std::convert::Infallible
         None => child.cwd.map_or(Ok(()), chdir),
     }
     .map_err(|errno| (Step::Directory, errno))?;
-    child.time_slice.inspect(|slice| slice.restore());
     SignalSet::of([]).block_only();
     match launcher {
         // SAFETY: null-terminated arrays of C strings.
