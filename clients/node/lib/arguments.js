@@ -35,6 +35,9 @@ export function readFlags(options, forCheck) {
       if (typeof value === "boolean") return value ? [[name]] : [];
       throw new TypeError(`the option ${name} is true or false, not ${inspect(value)}`);
     }
+    if (name === "cpus" && typeof value === "object" && Symbol.iterator in value) {
+      return [[name, listItems(name, value).map((cpu) => encode("the option cpus", cpu)).join()]];
+    }
     const values = kind === "list" ? listItems(name, value) : [value];
     if (values.length === 0 && INSTEAD_OF_EMPTY.has(name)) {
       throw new NoResult(`the option ${name} is empty: ${INSTEAD_OF_EMPTY.get(name)}`);
@@ -88,6 +91,11 @@ function asScript(text) {
 export function assertOptions(options) {
   if (isRecord(options)) return options;
   throw new TypeError(`options are an object, not ${inspect(options)}; a command's words are one array`);
+}
+
+/** @param {unknown} binary */
+export function assertBinary(binary) {
+  if (typeof binary !== "boolean") throw new TypeError("the option binary is true or false");
 }
 
 /** @param {unknown} data */

@@ -14,6 +14,12 @@ export interface Result extends Fields {
   ok: boolean;
 }
 
+/** The result of `run` with the option `binary`. */
+export interface BinaryResult extends Omit<Result, "stdout"> {
+  /** The bytes that the job wrote, unless `stdout_truncated` is set. */
+  stdout: Buffer;
+}
+
 interface JobOptions extends Options {
   /** Cancels the job. Once it is gone, the promise of its result rejects with an `AbortError`. */
   signal?: AbortSignal | undefined;
@@ -25,8 +31,10 @@ export interface StartOptions extends JobOptions {
 }
 
 export interface RunOptions extends JobOptions {
-  /** All of the job's input. */
+  /** All of the job's input, which it gets as a regular file. */
   input?: string | Uint8Array | undefined;
+  /** Makes the result's `stdout` a Buffer. */
+  binary?: boolean | undefined;
 }
 
 export interface Job {
@@ -60,6 +68,7 @@ export class AbortError extends Error {
 export const SUPERVISOR: string;
 
 /** Runs a job to its end. One that fails or hits a limit is a result, not a rejection. */
+export function run(command: Command, options: RunOptions & { binary: true }): Promise<BinaryResult>;
 export function run(command: Command, options?: RunOptions): Promise<Result>;
 
 /** Starts a job, and returns a handle to it. */

@@ -2,7 +2,7 @@
 
 import { Readable } from "node:stream";
 import { AbortError } from "./abort.js";
-import { assertInput, assertOptions } from "./arguments.js";
+import { assertBinary, assertInput, assertOptions } from "./arguments.js";
 import { NoResult, resultWithoutJob, toResult } from "./result.js";
 import { Supervisor } from "./supervisor.js";
 
@@ -17,7 +17,7 @@ export function start(command, options = {}) {
 }
 
 /** @implements {Job} */
-class RunningJob {
+export class RunningJob {
   done = false;
   /** @type {Supervisor | undefined} */
   #supervisor;
@@ -29,9 +29,10 @@ class RunningJob {
   /**
    * @param {unknown} command
    * @param {StartOptions} options
+   * @param {import("./supervisor.js").Launch} launch
    */
-  constructor(command, { signal, binary = false, ...options }) {
-    if (typeof binary !== "boolean") throw new TypeError("the option binary is true or false");
+  constructor(command, { signal, binary = false, ...options }, launch = {}) {
+    assertBinary(binary);
     if (options.result || options.resultFd) {
       throw new TypeError("the options 'result' and 'resultFd' do not apply to start");
     }
@@ -41,7 +42,8 @@ class RunningJob {
     const flags = { ...kept, interactive: piped || undefined };
     let answer;
     try {
-      this.#supervisor = new Supervisor("relay", command, flags, piped ? "pipe" : "ignore", signal);
+      const stdin = piped ? "pipe" : "ignore";
+      this.#supervisor = new Supervisor("relay", command, flags, stdin, { ...launch, signal });
       answer = this.#supervisor.answer;
     } catch (error) {
       if (!(error instanceof NoResult)) throw error;

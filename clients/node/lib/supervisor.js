@@ -13,6 +13,14 @@ import { PATH_OPTIONS } from "./tables.js";
 
 /** @import { Duplex } from "node:stream" */
 /** @typedef {"pipe" | "ignore" | "inherit" | number} Stdio */
+/**
+ * @typedef {object} Launch
+ * @property {AbortSignal | undefined} [signal]
+ * @property {string} [cwd] The supervisor's own working directory.
+ * @property {NodeJS.ProcessEnv} [env] The supervisor's own variables.
+ * @property {number} [state] The fd of the file for --state.
+ * @property {(supervisor: Supervisor) => void} [onStart]
+ */
 
 export const SUPERVISOR = fileURLToPath(new URL("../bin/supervisor", import.meta.url));
 
@@ -28,9 +36,9 @@ export class Supervisor {
    * @param {unknown} command
    * @param {object} options
    * @param {Stdio} stdin
-   * @param {AbortSignal} [signal]
+   * @param {Launch} launch
    */
-  constructor(mode, command, options, stdin, signal) {
+  constructor(mode, command, options, stdin, { signal, cwd, env, state, onStart } = {}) {
     const flags = readFlags(options, mode === "check");
     const { words, script } = readCommand(command);
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
@@ -42,18 +50,29 @@ export class Supervisor {
     const stdio = [stdin, "pipe", STDERR[mode]];
     passFds(flags, stdio);
     const resultFd = mode === "relay" ? stdio.push("pipe") - 1 : 1;
-    const scriptFd = script === undefined ? undefined : stdio.push("pipe") - 1;
+    /** What to send on which of the supervisor's fds. @type {Map<number, string>} */
+    const sent = new Map();
+    const pathTo = (/** @type {string} */ data) => {
+      sent.set(stdio.length, data);
+      return `/dev/fd/${stdio.push("pipe") - 1}`;
+    };
+    // Every user can read a command line, so no variable's value goes there.
+    const variables = flags.filter(([name]) => name === "env").map(([, value]) => `${value}\0`);
+    const others = flags.filter(([name]) => name !== "env");
+    if (variables.length > 0) others.push(["envFile", pathTo(variables.join(""))]);
+    if (script !== undefined) others.push(["script", pathTo(script)]);
+    if (state !== undefined) others.push(["state", `/dev/fd/${stdio.push(state) - 1}`]);
     // What Node calls a pipe is a socket, which the job could not open as /dev/stdout.
     const own = [
       ...(mode === "check" ? ["check"] : ["--quiet", "--pipes", `--parent=${process.pid}`]),
       ...(mode === "relay" ? ["--no-json", `--result-fd=${resultFd}`] : ["--json"]),
-      ...(scriptFd ? [`--script=/dev/fd/${scriptFd}`] : []),
     ];
-    this.process = spawnSupervisor([...own, ...flags.map(spell), ...words], stdio);
+    this.process = spawnSupervisor([...own, ...others.map(spell), ...words], { stdio, cwd, env });
 
     const stopListening = signal && onAbort(signal, () => this.cancel());
     /** Settles when the job is gone. @type {Promise<object>} */
-    this.answer = this.#finish(resultFd, scriptFd, script).finally(stopListening);
+    this.answer = this.#finish(resultFd, sent).finally(stopListening);
+    onStart?.(this);
   }
 
   cancel() {
@@ -69,17 +88,16 @@ export class Supervisor {
 
   /**
    * @param {number} resultFd
-   * @param {number | undefined} scriptFd
-   * @param {string | undefined} script
+   * @param {Map<number, string>} sent
    */
-  async #finish(resultFd, scriptFd, script) {
+  async #finish(resultFd, sent) {
     const closed = once(this.process, "close");
     // A failed spawn is reported by an event, and may leave no pipes.
     if (this.process.pid === undefined) await closed;
     const pipes = /** @type {Duplex[]} */ (/** @type {unknown} */ (this.process.stdio));
-    // The job need not read its input, nor a supervisor that fails early its script.
+    // The job need not read its input, nor a supervisor that fails early what is sent to it.
     this.process.stdin?.on("error", () => {});
-    if (scriptFd) pipes[scriptFd].on("error", () => {}).resume().end(script);
+    for (const [fd, data] of sent) pipes[fd].on("error", () => {}).resume().end(data);
 
     const [line, [code, signal]] = await Promise.all([text(pipes[resultFd]), closed]);
     if (line.endsWith("\n")) return JSON.parse(line);
@@ -99,11 +117,11 @@ function cancelledAtStart() {
 
 /**
  * @param {string[]} words
- * @param {Stdio[]} stdio
+ * @param {import("node:child_process").SpawnOptions} options
  */
-function spawnSupervisor(words, stdio) {
+function spawnSupervisor(words, options) {
   try {
-    return spawn(SUPERVISOR, words, { stdio });
+    return spawn(SUPERVISOR, words, options);
   } catch (error) {
     if (/** @type {NodeJS.ErrnoException} */ (error).code !== "E2BIG") throw error;
     const advice = "pass long data as input or in a file";

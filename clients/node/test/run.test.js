@@ -37,6 +37,34 @@ inFolder("long text means what short text does", async () => {
   }
 });
 
+inFolder("input is a regular file, which the job only reads", async () => {
+  const text = "stat -Lc '%F %s' /dev/stdin; printf 123 >&0 || cat";
+  assert.equal((await run(text, { input: "ab" })).stdout, "regular file 2\nab");
+});
+
+inFolder("stdout can be exact bytes", async () => {
+  const input = Buffer.from([...Array(25_600).keys(), ...Buffer.from("\x1b[1ma\rb\r\n")]);
+  for (const profile of [undefined, "agent"]) {
+    const result = await run("cat; echo é >&2; exit 3", { input, binary: true, profile });
+    assert.deepEqual([result.stdout, result.stderr, result.exit_status], [input, "é\n", 3]);
+  }
+  assert.deepEqual((await run("\0", { binary: true })).stdout, Buffer.alloc(0));
+});
+
+inFolder("no variable stands on a command line", async () => {
+  const secret = `made-up-${crypto.randomUUID()}`;
+  const text = 'echo "$A"; cat /proc/[0-9]*/cmdline 2>/dev/null';
+  const { stdout } = await run(text, { env: { A: secret }, output: "none" });
+  assert.match(stdout, /--parent=/);
+  assert.equal(stdout.split(secret).length - 1, 1);
+});
+
+inFolder("cpus can be a list", async () => {
+  const status = fs.readFileSync("/proc/self/status", "utf8");
+  const cpu = Number(/Cpus_allowed_list:\s*(\d+)/.exec(status)?.[1]);
+  assert.equal((await run(["nproc"], { cpus: [cpu, cpu] })).stdout, "1\n");
+});
+
 inFolder("an empty list never widens access", async () => {
   for (const [options, message] of /** @type {[any, RegExp][]} */ ([
     [{ allowHost: [] }, /allowHost is empty.*network: "none"/],

@@ -7,9 +7,10 @@ A command is shell text or a list of words. Each option is a flag of `supervisor
 """
 
 from ._arguments import Command
-from ._calls import arun, check, run
+from ._calls import BinaryResult, arun, check, run
 from ._generated import (
     CheckOptions,
+    Denial,
     Finding,
     Options,
     Result,
@@ -25,8 +26,10 @@ __all__ = [
     "SUPERVISOR",
     "AsyncJob",
     "AsyncStream",
+    "BinaryResult",
     "CheckOptions",
     "Command",
+    "Denial",
     "Finding",
     "Job",
     "Options",

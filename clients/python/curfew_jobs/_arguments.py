@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
+from typing import TypeGuard
 
 from ._generated import CHECK_OPTIONS, FLAGS, NEGATIONS, PathValue
 
@@ -45,6 +46,9 @@ def read_flags(
             if not isinstance(value, bool):
                 raise TypeError(f"the option {name} is True or False, not {value!r}")
             flags += [(name, None)] if value else []
+        elif name == "cpus" and is_collection(value):
+            cpus = [encode("the option cpus", cpu) for cpu in list_items(name, value)]
+            flags.append((name, b",".join(cpus)))
         else:
             values = [*list_items(name, value)] if FLAGS[name] == "list" else [value]
             if not values and name in INSTEAD_OF_EMPTY:
@@ -101,6 +105,10 @@ def unknown_option(name: str, known: Iterable[str]) -> TypeError:
     return TypeError(f"unknown option {name!r}{guess}")
 
 
+def is_collection(value: object) -> TypeGuard[Iterable[object]]:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
+
+
 def list_items(name: str, value: object) -> Iterator[object]:
     if isinstance(value, Mapping):
         subject = f"the option {name}"
@@ -108,7 +116,7 @@ def list_items(name: str, value: object) -> Iterator[object]:
             if b"=" in encode(subject, key):
                 raise NoResult(f"{subject} has the name {key!r}, which holds '='")
             yield encode(subject, key) + b"=" + encode(subject, item)
-    elif isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
+    elif is_collection(value):
         yield from value
     else:
         yield value

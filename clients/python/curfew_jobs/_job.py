@@ -10,21 +10,18 @@ import os
 import threading
 from collections.abc import Mapping
 from subprocess import DEVNULL, PIPE
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from ._arguments import Command, NoResult, encode_input, has_value
 from ._generated import Options, Result
 from ._stream import AsyncStream, Buffer, Stream
-from ._supervisor import Supervisor, result_without_job
+from ._supervisor import MAX_RESULT, Supervisor, job_flags, result_without_job
 from ._threads import in_thread, wait_or_cancel
 
 if TYPE_CHECKING:
     from typing import Self
 
     from typing_extensions import Unpack
-
-# A result without output is shorter than this, so it comes in one atomic write.
-MAX_RESULT = 4096
 
 
 def start(command: Command = None, **options: Unpack[Options]) -> Job:
@@ -40,7 +37,10 @@ def astart(command: Command = None, **options: Unpack[Options]) -> AsyncJob:
 class Handle:
     """What `Job` and `AsyncJob` share."""
 
-    def __init__(self, command: Command, options: Mapping[str, object]) -> None:
+    def __init__(
+        self, command: Command, options: Mapping[str, object], **launch: Any
+    ) -> None:
+        """`launch` holds further arguments for `Supervisor`."""
         for name in ("result", "result_fd"):
             if has_value(options, name):
                 raise TypeError(f"the option {name!r} does not apply to start")
@@ -49,7 +49,7 @@ class Handle:
         self._input: IO[bytes] | None = None
         self._input_lock = threading.Lock()
         try:
-            self._finished = self._start(command, options)
+            self._finished = self._start(command, options, launch)
         except NoResult as failure:
             self._stdout.end()
             self._stderr.end()
@@ -69,7 +69,7 @@ class Handle:
             self._supervisor.process.send_signal(number)
 
     def _start(
-        self, command: Command, options: Mapping[str, object]
+        self, command: Command, options: Mapping[str, object], launch: dict[str, Any]
     ) -> concurrent.futures.Future[Result]:
         piped = (
             not has_value(options, "stdin") and options.get("interactive") is not False
@@ -79,12 +79,13 @@ class Handle:
         reader, writer = os.pipe()
         try:
             supervisor = Supervisor(
-                [b"--no-json"],
+                [*job_flags(), b"--no-json"],
                 command,
                 {**options, "interactive": piped or None, "result_fd": writer},
                 stdin=PIPE if piped else DEVNULL,
                 stdout=PIPE,
                 stderr=PIPE,
+                **launch,
             )
         except BaseException:
             os.close(reader)
@@ -98,7 +99,6 @@ class Handle:
 
         def follow() -> Result:
             with open(reader, "rb", buffering=0) as results:
-                supervisor.send_script()
                 self._stderr.fill_from(stderr)
                 filled.result()
                 supervisor.process.wait()

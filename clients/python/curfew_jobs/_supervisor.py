@@ -9,14 +9,17 @@ import re
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 from ._arguments import Command, NoResult, read_command, read_flags, spell
 from ._generated import PATH_OPTIONS, Result
+from ._memory_file import memory_file
 
 SUPERVISOR = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin/supervisor")
 """The path of the supervisor in this package. The launcher lies beside it."""
 
+# A result without output is shorter than this, so it comes in one atomic write.
+MAX_RESULT = 4096
 CANCELLING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 FD_PATH = re.compile(rb"/(?:dev|proc/self)/fd/(\d+)")
 STANDARD_PATHS = {b"/dev/stdin": 0, b"/dev/stdout": 1, b"/dev/stderr": 2}
@@ -25,7 +28,8 @@ STANDARD_PATHS = {b"/dev/stdin": 0, b"/dev/stdout": 1, b"/dev/stderr": 2}
 class Supervisor:
     """Starts at once. It cancels its job when this process ends, but not when the thread does.
 
-    `own_flags` come before the options. `popen` holds further arguments for Popen.
+    `own_flags` come before the options, and so do `own_fds`: flags that each name a file.
+    `popen` holds further arguments for Popen.
     """
 
     def __init__(
@@ -35,78 +39,49 @@ class Supervisor:
         options: Mapping[str, object],
         *,
         check: bool = False,
+        own_fds: Mapping[str, int] | None = None,
         **popen: Any,
     ) -> None:
         flags = read_flags(options, check=check)
-        words, self._script = read_command(command)
-        self._script_pipe: BinaryIO | None = None
+        words, script = read_command(command)
         self._cancel_signal: int | None = None
 
         arguments = [os.fsencode(SUPERVISOR), *own_flags]
-        if not check:
-            arguments += [b"--quiet", b"--parent=%d" % os.getpid()]
         fds: list[int] = []
-        with contextlib.ExitStack() as copies:
+        variables = b""
+        with contextlib.ExitStack() as opened:
+
+            def path_to(name: str, fd: int) -> bytes:
+                # The supervisor's fds 0 to 2 are not ours, so it gets a copy.
+                fds.append(duplicate(name, fd))
+                opened.callback(os.close, fds[-1])
+                return b"/dev/fd/%d" % fds[-1]
+
+            for name, own_fd in (own_fds or {}).items():
+                arguments.append(spell(name, path_to(name, own_fd)))
             for name, value in flags:
-                if (
-                    value
-                    and name in PATH_OPTIONS
-                    and (fd := named_fd(value)) is not None
-                ):
-                    # The supervisor's fds 0 to 2 are not ours, so it gets a copy.
-                    fds.append(duplicate(name, fd))
-                    copies.callback(os.close, fds[-1])
-                    value = b"/dev/fd/%d" % fds[-1]
+                if name == "env" and value is not None:
+                    variables += value + b"\0"
+                    continue
+                if name in PATH_OPTIONS and (fd := named_fd(value or b"")) is not None:
+                    value = path_to(name, fd)
                 elif name == "pass_fd" and value == b"all":
                     fds += inheritable_fds()
                 elif name in ("pass_fd", "result_fd") and value and value.isdigit():
                     os.close(duplicate(name, int(value)))
                     fds.append(int(value))
                 arguments.append(spell(name, value))
-            if self._script is not None:
-                reader, writer = os.pipe()
-                copies.callback(os.close, reader)
-                self._script_pipe = os.fdopen(writer, "wb")
-                fds.append(reader)
-                arguments.append(b"--script=/dev/fd/%d" % reader)
-            self.process = self._spawn(arguments + words, fds, popen)
+            # Every user can read a command line, so no variable's value goes there.
+            for name, data in (("env_file", variables), ("script", script)):
+                if data:
+                    with memory_file(data) as file:
+                        arguments.append(spell(name, path_to(name, file.fileno())))
+            self.process = spawn(arguments + words, fds, popen)
 
-    def _spawn(
-        self, arguments: list[bytes], fds: list[int], popen: dict[str, Any]
-    ) -> subprocess.Popen[bytes]:
+    def communicate(self) -> tuple[bytes, bytes]:
+        """The supervisor's stdout and stderr. Even if it raises, the job is gone."""
         try:
-            return subprocess.Popen(arguments, bufsize=0, pass_fds=fds, **popen)
-        except OSError as error:
-            if self._script_pipe:
-                self._script_pipe.close()
-            if error.errno != errno.E2BIG:
-                raise
-            raise NoResult(
-                "the arguments and variables are longer than the kernel allows:"
-                " pass long data as input or in a file",
-                "not_started",
-                126,
-            ) from None
-
-    def send_script(self) -> None:
-        """The supervisor reads all of it before the job starts, or exits with an error."""
-        if self._script_pipe is None or self._script is None:
-            return
-        with contextlib.suppress(BrokenPipeError), self._script_pipe as pipe:
-            try:
-                pipe.write(self._script)
-            except BrokenPipeError:
-                raise
-            except BaseException:
-                # Closing the pipe would pass the first part off as the whole script.
-                self.process.kill()
-                raise
-
-    def communicate(self, data: bytes | None = None) -> bytes:
-        """Returns the supervisor's stdout. Even if it raises, the job is gone."""
-        try:
-            self.send_script()
-            return self.process.communicate(data)[0]
+            return self.process.communicate()
         except BaseException:
             self.cancel()
             # This closes the pipes, so that the supervisor waits for no reader, and reaps it.
@@ -132,6 +107,26 @@ class Supervisor:
             )
         end = f"died of signal {-code}" if code < 0 else f"exited with status {code}"
         raise NoResult(f"the supervisor {end}, and gave no result")
+
+
+def job_flags() -> list[bytes]:
+    return [b"--quiet", b"--parent=%d" % os.getpid()]
+
+
+def spawn(
+    arguments: list[bytes], fds: list[int], popen: dict[str, Any]
+) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(arguments, bufsize=0, pass_fds=fds, **popen)
+    except OSError as error:
+        if error.errno != errno.E2BIG:
+            raise
+        raise NoResult(
+            "the arguments and variables are longer than the kernel allows:"
+            " pass long data as input or in a file",
+            "not_started",
+            126,
+        ) from None
 
 
 def result_without_job(failure: NoResult) -> Result:

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -107,8 +108,44 @@ class Commands(InFolder):
         self.assertTrue(run(["true"], input=data).ok)
         self.assertEqual(run(["cat", "/dev/stdin"], input="").stdout, "")
 
+    def test_input_is_a_regular_file_that_cannot_grow(self) -> None:
+        code = (
+            "import mmap, os; size = os.fstat(0).st_size;"
+            "print(mmap.mmap(0, size, access=mmap.ACCESS_READ)[:], os.read(0, size))"
+        )
+        result = run([sys.executable, "-c", code], input="ab")
+        self.assertEqual(result.stdout, "b'ab' b'ab'\n")
+        grown = run("printf 123 >&0 || wc -c </dev/stdin", input="ab")
+        self.assertEqual(grown.stdout, "2\n")
+
+    def test_stdout_can_be_exact_bytes(self) -> None:
+        data = bytes(range(256)) * 100 + b"\x1b[1ma\rb\r\n"
+        text = "cat; echo é >&2; exit 3"
+        for result in (
+            run(text, input=data, binary=True),
+            run(text, input=data, binary=True, profile="agent"),
+            asyncio.run(arun(text, input=data, binary=True)),
+        ):
+            self.assertEqual((result.stdout, result.stderr), (data, "é\n"))
+            self.assertEqual(result.exit_status, 3)
+        for refused in (run("\0", binary=True), run("true", wall=0, binary=True)):
+            self.assertEqual((refused.outcome, refused.stdout), ("error", b""))
+
 
 class Options(InFolder):
+    def test_no_variable_stands_on_a_command_line(self) -> None:
+        secret = f"made-up-{uuid.uuid4()}"
+        text = 'echo "$A"; cat /proc/[0-9]*/cmdline 2>/dev/null'
+        shown = run(text, env={"A": secret}, output="none").stdout
+        self.assertIn("--parent=", shown)
+        self.assertEqual(shown.count(secret), 1)
+
+    def test_cpus_can_be_a_list(self) -> None:
+        cpus = sorted(os.sched_getaffinity(0))[:2]
+        self.assertEqual(run(["nproc"], cpus=cpus).stdout, f"{len(cpus)}\n")
+        self.assertEqual(run(["nproc"], cpus=cpus[:1]).stdout, "1\n")
+        self.assertEqual(run(["true"], cpus=[]).outcome, "error")
+
     def test_a_mistake_in_the_call_is_named(self) -> None:
         mistakes: list[tuple[dict[str, Any], str]] = [
             ({"memroy": 1}, "'memroy'; did you mean 'memory'"),
