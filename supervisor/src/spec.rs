@@ -8,6 +8,7 @@ use crate::limit::Limits;
 use crate::output::Overflow;
 use crate::settings::PolicySettings;
 use crate::signals::SignalRouting;
+use crate::sys::file_access::Fallible;
 use rustix::fd::RawFd;
 use rustix::process::Pid;
 use std::path::PathBuf;
@@ -114,7 +115,7 @@ impl User {
     }
 
     /// Runs `work` with this user's access to files, in place of ours.
-    pub fn with_file_access<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn with_file_access<T: Fallible>(&self, work: impl FnOnce() -> T) -> T {
         crate::sys::process::with_file_access_of(self.uid, self.gid, work)
     }
 }

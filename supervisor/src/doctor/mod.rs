@@ -10,7 +10,7 @@ use crate::output::print;
 use crate::start::launcher;
 use crate::{contain, sys, track};
 use curfew_common::{VERSION, exit};
-use rustix::process::{Signal, WaitOptions, geteuid, waitpid};
+use rustix::process::{Signal, geteuid};
 use serde::Serialize;
 use std::fmt::Write;
 
@@ -110,16 +110,5 @@ pub fn require(condition: bool, otherwise: &str) -> Trial {
         Ok(())
     } else {
         Err(otherwise.into())
-    }
-}
-
-/// Whether `trial` is true in a forked child, which keeps its effects from this process.
-pub fn holds_in_child(trial: impl FnOnce() -> bool) -> bool {
-    match sys::process::fork() {
-        Ok(None) => sys::process::exit((!trial()).into()),
-        Ok(child) => {
-            matches!(waitpid(child, WaitOptions::empty()), Ok(Some((_, end))) if end.exit_status() == Some(0))
-        }
-        Err(_) => false,
     }
 }

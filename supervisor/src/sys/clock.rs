@@ -33,9 +33,9 @@ pub fn doze(time: Duration) {
 }
 
 /// Sends us SIGCHLD once a process has used some more CPU time.
-pub struct Tripwire(c_int);
+pub struct CpuAlarm(c_int);
 
-impl Tripwire {
+impl CpuAlarm {
     pub fn set(pid: Pid, after: Duration) -> Option<Self> {
         let mut event = libc::sigevent::zeroed();
         event.sigev_notify = libc::SIGEV_SIGNAL;
@@ -51,18 +51,18 @@ impl Tripwire {
             )
         })
         .ok()?;
-        let tripwire = Self(id);
+        let alarm = Self(id);
         let mut timer = libc::itimerspec::zeroed();
         timer.it_value.tv_sec = after.as_secs() as _;
         timer.it_value.tv_nsec = after.subsec_nanos().into();
         // SAFETY: the kernel reads one itimerspec, and no old one is asked for.
         checked(unsafe { libc::syscall(libc::SYS_timer_settime, id, 0, &raw const timer, 0usize) })
             .ok()?;
-        Some(tripwire)
+        Some(alarm)
     }
 }
 
-impl Drop for Tripwire {
+impl Drop for CpuAlarm {
     fn drop(&mut self) {
         // SAFETY: the timer is ours, and no argument is a pointer.
         unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };

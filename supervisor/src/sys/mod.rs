@@ -2,7 +2,9 @@
 
 pub mod clock;
 pub mod fd;
+pub mod file_access;
 pub mod folder;
+pub mod fork;
 pub mod interface;
 pub mod landlock;
 pub mod namespace;

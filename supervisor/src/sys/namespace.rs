@@ -1,6 +1,7 @@
 //! Making namespaces, and changing mounts in them.
 
 use super::checked;
+use super::fork::{Forked, fork_if_single_threaded};
 use rustix::fd::{AsRawFd, BorrowedFd};
 use rustix::io::Result;
 use rustix::mount::MountAttrFlags;
@@ -9,11 +10,10 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 /// Forks a child into new `namespaces`. Returns `None` in the child.
 pub fn fork_into(namespaces: UnshareFlags) -> Result<Option<Pid>> {
-    let flags = namespaces.bits() as usize | libc::SIGCHLD as usize;
-    // SAFETY: with no stack and no CLONE_VM this is `fork`. We have one thread, so no lock is held,
-    // and no fork handler is registered that this raw call would skip.
-    let pid = unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) };
-    checked(pid).map(|pid| Pid::from_raw(pid as i32))
+    Ok(match fork_if_single_threaded(namespaces)? {
+        Forked::Parent(child) => Some(child),
+        Forked::Child => None,
+    })
 }
 
 /// Moves this process into a copy of its mount namespace.

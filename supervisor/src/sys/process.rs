@@ -1,13 +1,11 @@
 //! This process, and facts about others.
 
+pub use super::file_access::with_file_access_of;
 use super::{Plain, checked};
 
 use rustix::io::Result;
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
-use rustix::process::{
-    Pid, dumpable_behavior, parent_process_death_signal, set_dumpable_behavior,
-    set_parent_process_death_signal,
-};
+use rustix::process::Pid;
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
@@ -15,31 +13,6 @@ use std::os::unix::ffi::OsStrExt;
 pub fn exit(status: u8) -> ! {
     // SAFETY: it does not return.
     unsafe { libc::_exit(status.into()) }
-}
-
-/// Returns the child's pid in the parent, and `None` in the child.
-pub fn fork() -> Result<Option<Pid>> {
-    // SAFETY: the front and `doctor` start no thread, so their child finds no lock held. The keeper's
-    // child only exits.
-    checked(unsafe { libc::fork() }).map(Pid::from_raw)
-}
-
-/// Runs `work` with the file access of another user, if we may take that user's ids.
-pub fn with_file_access_of<T>(uid: u32, gid: u32, work: impl FnOnce() -> T) -> T {
-    // The kernel resets both of these whenever an id changes.
-    let (dumpable, death_signal) = (dumpable_behavior(), parent_process_death_signal());
-    // SAFETY: no argument is a pointer.
-    let switch = |call, id: u32| unsafe { libc::syscall(call, id) } as u32;
-    let (own_gid, own_uid) = (
-        switch(libc::SYS_setfsgid, gid),
-        switch(libc::SYS_setfsuid, uid),
-    );
-    let outcome = work();
-    switch(libc::SYS_setfsuid, own_uid);
-    switch(libc::SYS_setfsgid, own_gid);
-    let _ = dumpable.and_then(set_dumpable_behavior);
-    let _ = death_signal.and_then(set_parent_process_death_signal);
-    outcome
 }
 
 /// The arguments that the C runtime gave to `main`. On musl, `std::env::args_os` has them only if

@@ -1,6 +1,7 @@
 //! Signal masks, dispositions and waits.
 
 use super::{Plain, checked};
+use crate::log::BestEffort;
 use rustix::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use rustix::io::Result;
 use rustix::process::{Pid, Signal};
@@ -170,21 +171,35 @@ pub fn interrupt_after<T>(limit: Duration, call: impl FnOnce() -> Result<T>) -> 
         tv_usec: limit.subsec_micros().into(),
     };
 
-    let (old_action, alarm) = (
-        swap_action(Signal::ALARM, &action),
-        SignalSet::of([Signal::ALARM]),
-    );
-    let old_mask = alarm.mask(libc::SIG_UNBLOCK);
+    let mut saved = SavedAlarm {
+        action: swap_action(Signal::ALARM, &action),
+        mask: SignalSet::of([Signal::ALARM]).unblock(),
+        timer: None,
+    };
     // It repeats, in case it first rings before the call has begun.
-    let old_timer = swap_timer(&libc::itimerval {
+    saved.timer = Some(swap_timer(&libc::itimerval {
         it_interval: period,
         it_value: period,
-    })?;
-    let result = call();
-    swap_timer(&old_timer)?;
-    old_mask.block_only();
-    swap_action(Signal::ALARM, &old_action);
-    result
+    })?);
+    call()
+}
+
+/// How SIGALRM was set up. Dropping it puts that back.
+struct SavedAlarm {
+    action: libc::sigaction,
+    mask: SignalSet,
+    timer: Option<libc::itimerval>,
+}
+
+impl Drop for SavedAlarm {
+    fn drop(&mut self) {
+        // The timer first, so that ours can't ring under the old action.
+        if let Some(timer) = &self.timer {
+            swap_timer(timer).or_log("restore the alarm");
+        }
+        self.mask.block_only();
+        swap_action(Signal::ALARM, &self.action);
+    }
 }
 
 fn swap_timer(timer: &libc::itimerval) -> Result<libc::itimerval> {

@@ -2,11 +2,14 @@
 
 use super::signal::{SignalSet, set_pipe_owner};
 use super::{checked, landlock, last_errno};
+use crate::log::BestEffort;
 use curfew_common::exit;
 use curfew_common::note::{Note, Step};
 use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use rustix::fs::{Mode, OFlags, open};
 use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
+use rustix::param::page_size;
 use rustix::process::{Pid, Resource, Rlimit, chdir, fchdir, getpid, setpgid, setrlimit};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
 use rustix::termios::tcsetpgrp;
@@ -64,8 +67,37 @@ struct Prepared<'a> {
     envp: Vec<*const c_char>,
 }
 
-/// In units that keep it aligned. Unlike an array of ours, it is touched only as far as it is used.
-const STACK: usize = (32 << 10) / size_of::<u128>();
+/// The child's stack. It lies above a page that can't be touched, so an overflow kills the child,
+/// and does not write over the memory that it shares with us.
+struct Stack {
+    base: *mut c_void,
+    bytes: usize,
+}
+
+impl Stack {
+    fn new() -> Result<Self> {
+        const USABLE: usize = 64 << 10;
+        let (guard, writable) = (page_size(), ProtFlags::READ | ProtFlags::WRITE);
+        let (bytes, flags) = (guard + USABLE, MapFlags::PRIVATE | MapFlags::STACK);
+        // SAFETY: a new mapping, at an address of the kernel's choice.
+        let base = unsafe { mmap_anonymous(std::ptr::null_mut(), bytes, writable, flags) }?;
+        let stack = Self { base, bytes };
+        // SAFETY: the first page of that mapping, to which nothing refers.
+        unsafe { mprotect(base, guard, MprotectFlags::empty()) }?;
+        Ok(stack)
+    }
+
+    fn top(&self) -> *mut c_void {
+        self.base.wrapping_byte_add(self.bytes)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and the child has left it.
+        unsafe { munmap(self.base, self.bytes) }.or_log("free the child's stack");
+    }
+}
 
 pub fn spawn(child: &Child<'_>) -> Result<Pid> {
     let pointers = |strings: &[CString]| {
@@ -80,8 +112,8 @@ pub fn spawn(child: &Child<'_>) -> Result<Pid> {
         argv: pointers(child.argv),
         envp: pointers(child.envp),
     };
-    let mut stack = Vec::<u128>::with_capacity(STACK);
-    let top = stack.as_mut_ptr().wrapping_add(STACK).cast();
+    let stack = Stack::new()?;
+    let top = stack.top();
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: we are suspended until the child execs or exits, so `prepared` and the stack outlive
     // its use of them. It only makes kernel calls.

@@ -19,7 +19,7 @@ pub fn checks(pair: &Pair) -> Vec<Check> {
         .and_then(|own| own.read("smaps_rollup").ok()?)
         .and_then(|text| kilobyte_lines(&text, &["Pss_Anon"]));
     // In a child, as the keeper is: gVisor accepts the call from PID 1 alone.
-    let subreaper = crate::doctor::holds_in_child(host::adopt_orphans);
+    let subreaper = crate::sys::fork::holds_in_child(host::adopt_orphans);
     vec![
         Check::new("proc", require(has_proc, "it is not mounted for this PID namespace"), "CPU time, memory and processes are limited for the whole job", NO_PROC),
         Check::new("subreaper", require(subreaper, "the kernel refused it"), "every descendant is cleaned up, however it detached", NO_SUBREAPER),

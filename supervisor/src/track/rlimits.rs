@@ -2,11 +2,11 @@
 
 use super::host::under_rlimit;
 use super::{Enforced, Status, Usage};
-use crate::doctor::holds_in_child;
 use crate::limit::{AUTO, Breach, Limit, Limits, Spec, UNLIMITED};
 use crate::output::Summary;
 use crate::spec::JobSpec;
 use crate::start::LaunchReport;
+use crate::sys::fork::holds_in_child;
 use crate::units::SECOND;
 use curfew_common::rlimit::{MAX_VALUE, Rlimit};
 use rustix::process::{Resource, getuid};

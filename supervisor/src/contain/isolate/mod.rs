@@ -63,7 +63,7 @@ pub fn fork_keeper(context: &RunContext<'_>) -> Result<Option<Pid>, Error> {
             Err(why) => _ = context.isolated.set(Err(why)),
         }
     }
-    sys::process::fork().cannot("fork")
+    sys::namespace::fork_into(UnshareFlags::empty()).cannot("fork")
 }
 
 /// Nothing can be mounted inside a hidden folder.

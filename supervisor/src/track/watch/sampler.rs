@@ -7,7 +7,7 @@ use super::pace::{BUSY, FIRST_SAMPLE, Headroom, rest_after};
 use super::surge::{CROWD, HORIZON, Surge};
 use super::{STORM, Usage, has_budget};
 use crate::limit::{Breach, Limit, Limits};
-use crate::sys::clock::{Tripwire, cpu_time, own_cpu_time};
+use crate::sys::clock::{CpuAlarm, cpu_time, own_cpu_time};
 use crate::sys::process::reaped_account;
 use crate::track::Cgroup;
 use crate::track::job::{Headcount, Job};
@@ -45,7 +45,7 @@ pub struct Sampler {
     /// The last sample, sorted by pid.
     members: Vec<Process>,
     /// Set while the job is quiet.
-    tripwires: Option<Vec<Tripwire>>,
+    tripwires: Option<Vec<CpuAlarm>>,
     cpu: Cpu,
     memory: Memory,
     surge: Surge,
@@ -347,7 +347,7 @@ impl Sampler {
             || self.crowded
             || self.memory.has_work_waiting()
             || self.members.iter().any(Process::is_runnable);
-        let tripwire = |process: &Process| Tripwire::set(process.pid, TRIPWIRE);
+        let tripwire = |process: &Process| CpuAlarm::set(process.pid, TRIPWIRE);
         self.tripwires = (!busy).then(|| self.members.iter().filter_map(tripwire).collect());
         let wait = if busy {
             self.headroom(self.cores()).while_busy(now.elapsed())

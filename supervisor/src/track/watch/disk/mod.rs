@@ -280,7 +280,9 @@ impl Disk {
             }
         };
         let ended = match self.read_as {
-            Some((uid, gid)) => sys::process::with_file_access_of(uid, gid, run),
+            Some((uid, gid)) => {
+                sys::process::with_file_access_of(uid, gid, || Some(run())).unwrap_or_else(run)
+            }
             None => run(),
         };
         self.walk_cost += start.elapsed();
