@@ -25,3 +25,10 @@ fn the_npm_package_has_the_pairs_version() {
     let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
     assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
 }
+
+#[test]
+fn the_python_package_has_the_pairs_version() {
+    let project = fs::read_to_string(repository().join("clients/python/pyproject.toml")).unwrap();
+    let line = format!("\nversion = \"{}\"\n", env!("CARGO_PKG_VERSION"));
+    assert!(project.contains(&line));
+}

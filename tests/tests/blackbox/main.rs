@@ -26,7 +26,6 @@ mod kernels;
 mod ksadk;
 mod launcher;
 mod leaks;
-mod musl;
 mod network;
 mod older_kernels;
 mod output;

@@ -1,4 +1,4 @@
-//! Each way to install, outside the checkout, by the commands in `docs/install.md`.
+//! The pair alone, installed outside the checkout by the commands in `docs/install.md`.
 
 use curfew_tests::{
     TestDir, assert_has, code_under, needs, needs_programs, needs_release_check, repository,
@@ -6,7 +6,6 @@ use curfew_tests::{
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::{env, fs};
 
 /// Runs a long script with the caller's tools, and returns its stdout.
@@ -72,12 +71,12 @@ fn assert_installed(dir: &TestDir, bin: &str) {
 }
 
 #[test]
-fn building_from_source_gives_a_working_pair() {
+fn source_builds_give_a_working_pair() {
     if needs_release_check() {
-        let dir = TestDir::new();
+        let dir = dir_with_source();
         let script = code_under("install.md", "From source");
         build(
-            repository(),
+            &dir.path("source"),
             &format!("HOME={}\n{script}", quoted(&dir.path(""))),
         );
         assert_installed(&dir, ".local/bin");
@@ -85,7 +84,7 @@ fn building_from_source_gives_a_working_pair() {
 }
 
 #[test]
-fn cargo_install_gives_a_working_pair() {
+fn source_installs_with_cargo() {
     if needs_release_check() {
         let dir = dir_with_source();
         let script = code_under("install.md", "With cargo");
@@ -98,61 +97,58 @@ fn cargo_install_gives_a_working_pair() {
     }
 }
 
-/// Holds two releases of one commit, `first` and `second`, made in different surroundings.
-static RELEASES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (dir, out) = (
-        dir_with_source(),
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join("releases"),
-    );
-    let _ = fs::remove_dir_all(&out);
-    let (release, to) = (code_under("install.md", "Making a release"), quoted(&out));
-    let script = format!(
-        r#"PATH=$CURFEW_RELEASE_RUST/bin:$PATH; mkdir -p {to}
-        (cd source; {release} mv dist/release {to}/first)
-        umask 077; ln -s "$CARGO_HOME" cargo; export CARGO_HOME="$PWD/cargo" TZ=XYZ-13
-        git clone -q source 'some other/folder'
-        'some other/folder/scripts/release' {to}/second"#
-    );
-    build(&dir.path(""), &script);
-    out
-});
+/// The folder that `scripts/release` has filled.
+fn release() -> Option<PathBuf> {
+    let folder = env::var_os("CURFEW_RELEASE");
+    let ready = needs_release_check() && needs("CURFEW_RELEASE", folder.is_some());
+    if ready {
+        folder.map(PathBuf::from)
+    } else {
+        None
+    }
+}
 
-pub fn releases() -> Option<&'static Path> {
-    let rust = env::var_os("CURFEW_RELEASE_RUST");
-    let ready = needs_release_check()
-        && needs("CURFEW_RELEASE_RUST", rust.is_some())
-        && needs_programs(&["aarch64-linux-gnu-gcc"]);
-    ready.then(|| RELEASES.as_path())
+/// A dir with a copy of the release's files.
+pub fn dir_with_release() -> Option<TestDir> {
+    let (release, dir) = (quoted(&release()?), TestDir::new());
+    build(&dir.path(""), &format!("cp {release}/* ."));
+    Some(dir)
 }
 
 /// A dir with one architecture's tarball installed in `.local`.
 pub fn unpack(architecture: &str) -> Option<TestDir> {
-    let (release, dir) = (quoted(&releases()?.join("first")), TestDir::new());
+    let dir = dir_with_release()?;
     let install =
         code_under("install.md", "From a release tarball").replace("$(uname -m)", architecture);
-    build(
-        &dir.path(""),
-        &format!("cp {release}/SHA256SUMS {release}/*-{architecture}-* .; HOME=$PWD\n{install}"),
-    );
+    build(&dir.path(""), &format!("HOME=$PWD\n{install}"));
     Some(dir)
 }
 
 #[test]
 fn releases_are_reproducible() {
-    if let Some(releases) = releases() {
-        let [first, second] = ["first", "second"].map(|name| {
-            build(
-                &releases.join(name),
-                "sha256sum --check --quiet SHA256SUMS; cat SHA256SUMS",
-            )
-        });
-        assert_eq!(first.lines().count(), 8);
-        assert_eq!(first, second);
-    }
+    let Some(first) = release() else { return };
+    let dir = dir_with_source();
+    let epoch = build(repository(), "git log -1 --format=%ct");
+    let script = format!(
+        r#"PATH=$CURFEW_RELEASE_RUST/bin:$PATH; export SOURCE_DATE_EPOCH={epoch}
+        umask 077; ln -s "$CARGO_HOME" cargo; export CARGO_HOME="$PWD/cargo" TZ=XYZ-13
+        git clone -q source 'some other/folder'
+        'some other/folder/scripts/release' second"#
+    );
+    build(&dir.path(""), &script);
+    let [first, second] = [first, dir.path("second")].map(|folder| {
+        build(
+            &folder,
+            "sha256sum --check --quiet SHA256SUMS; cat SHA256SUMS",
+        )
+    });
+    // A tarball, a wheel and an npm package for each architecture; the sources, the npm client and the image.
+    assert_eq!(first.lines().count(), 9);
+    assert_eq!(first, second);
 }
 
 #[test]
-fn each_tarball_is_complete_static_and_free_of_build_paths() {
+fn tarballs_are_complete_static_and_free_of_build_paths() {
     for (architecture, machine) in [("x86_64", "X86-64"), ("aarch64", "AArch64")] {
         let Some(dir) = unpack(architecture) else {
             return;
@@ -171,6 +167,7 @@ fn each_tarball_is_complete_static_and_free_of_build_paths() {
             for path in [
                 "curfew-test-",
                 "/.cargo/registry/src",
+                "GLIBC",
                 &env::var("CURFEW_RELEASE_RUST").unwrap(),
             ] {
                 assert!(!text.contains(path), "{path} in {name}");
@@ -183,11 +180,9 @@ fn each_tarball_is_complete_static_and_free_of_build_paths() {
         let licences = prefix.join("share/doc/curfew/licenses");
         let terms = build(
             &licences,
-            "cat glibc/LGPL-2.1 rust/MIT.txt crates/mio-*/LICENSE crates/syscalls-*/LICENSE crates/rustpython-parser-[0-9]*/SUMMARY",
+            "cat musl/copyright rust/MIT.txt crates/mio-*/LICENSE crates/syscalls-*/LICENSE crates/rustpython-parser-[0-9]*/SUMMARY",
         );
-        assert!(
-            terms.contains("GNU LESSER GENERAL PUBLIC LICENSE") && terms.contains("Licence: MIT")
-        );
+        assert!(terms.contains("Rich Felker") && terms.contains("Licence: MIT"));
         let crates = build(&licences, "cat crates/*/SUMMARY");
         assert!(
             !crates.contains("GPL") && !crates.contains("proptest"),
@@ -197,7 +192,7 @@ fn each_tarball_is_complete_static_and_free_of_build_paths() {
 }
 
 #[test]
-fn the_tarball_gives_a_working_pair() {
+fn tarballs_give_a_working_pair() {
     if let Some(dir) = unpack(env::consts::ARCH) {
         assert_installed(&dir, ".local/bin");
     }
