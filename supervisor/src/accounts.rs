@@ -1,6 +1,5 @@
 //! Users and groups, read from /etc/passwd and /etc/group. A static binary can't load NSS modules.
 
-use crate::settings::variable;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -73,13 +72,20 @@ pub fn groups_of(user: &OsStr) -> Vec<u32> {
     })
 }
 
+/// Every number that is a listed uid or gid.
+pub fn listed_ids() -> Vec<u32> {
+    let column = |path, index: usize| records(path, usize::MAX, |fields| id(fields.get(index)?));
+    [column(PASSWD, 2), column(PASSWD, 3), column(GROUP, 2)].concat()
+}
+
 /// What `~` means to the caller, as a shell works it out.
 pub fn callers_home(environment: &[(&OsStr, &OsStr)]) -> Option<PathBuf> {
     let listed = || {
         let uid = rustix::process::getuid().as_raw();
         Some(find_user(|account| account.uid == uid)?.home)
     };
-    variable(environment, "HOME")
-        .map(Into::into)
+    let home = environment.iter().find(|(name, _)| *name == "HOME");
+    home.filter(|(_, value)| !value.is_empty())
+        .map(|(_, value)| value.into())
         .or_else(listed)
 }

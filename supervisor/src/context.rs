@@ -3,7 +3,7 @@
 use crate::contain::Isolation;
 use crate::error::Error;
 use crate::result::ResultWriter;
-use crate::scratch::Scratch;
+use crate::scratch::{FreshFolder, Scratch};
 use crate::spec::{Command, JobSpec};
 use crate::sys::spawn::Group;
 use crate::terminal::{StopReports, Terminal};
@@ -27,6 +27,8 @@ pub struct RunContext<'a> {
     pub result_writer: &'a ResultWriter,
     pub launcher: PathBuf,
     pub scratch: Option<Scratch>,
+    /// It outlasts [`Self::tidy`], until its files have been copied out.
+    pub fresh: Option<FreshFolder>,
     /// The keeper makes it, since nobody would remove one that a front made just before its SIGKILL.
     pub cgroup: OnceCell<Rc<Cgroup>>,
     /// The file of `--tee`.
@@ -50,6 +52,12 @@ impl RunContext<'_> {
 
     pub fn scratch_path(&self) -> Option<&Path> {
         self.scratch.as_ref().map(Scratch::path)
+    }
+
+    /// The folders that exist for this job alone.
+    pub fn own_folders(&self) -> impl Iterator<Item = &Scratch> {
+        let fresh = self.fresh.iter().map(|fresh| &fresh.folder);
+        self.scratch.iter().chain(fresh)
     }
 
     /// Removes the cgroup and the scratch folder, once the job is gone.

@@ -9,6 +9,7 @@ use crate::error::{Context, Error};
 use crate::event_loop::{EventLoop, Registry};
 use crate::hints;
 use crate::lifeline::Receiver;
+use crate::limit::Limit;
 use crate::log::BestEffort;
 use crate::output::{LAST_CALL, WriteDeadline};
 use crate::result::{Cause, JobResult, ReaderDeadlines};
@@ -17,6 +18,7 @@ use crate::sys::signal::SignalSet;
 use crate::sys::spawn::Group;
 use rustix::fd::OwnedFd;
 use rustix::process::{Signal, set_parent_process_death_signal};
+use std::cell::Cell;
 use std::time::Duration;
 
 /// How long stderr's reader is waited for when no job ran.
@@ -38,13 +40,18 @@ pub fn run(context: &RunContext<'_>, lifeline: &Receiver, passed: Vec<OwnedFd>) 
         stderr: WriteDeadline::default().within(REFUSAL_WAIT),
     };
 
+    // First, so that the policy can read the scripts that are copied in.
+    let filled = fill_fresh_folder(context, lifeline);
     let scratch = context.scratch_path();
     let policy = spec
         .policy
         .for_job(&spec.environment.variables(scratch, &[]), scratch);
     let verdict = policy.check(context.command);
-    let mut result = if let Some(refusal) = policy.refusal(&verdict) {
-        let mut result = JobResult::unstarted(Cause::Blocked(refusal));
+    let mut result = if let Some(cause) = filled
+        .err()
+        .or(policy.refusal(&verdict).map(Cause::Blocked))
+    {
+        let mut result = JobResult::unstarted(cause);
         result.note_cleanup(context.tidy());
         result
     } else {
@@ -63,9 +70,26 @@ pub fn run(context: &RunContext<'_>, lifeline: &Receiver, passed: Vec<OwnedFd>) 
         })
     };
     result.set_verdict(verdict);
+    if let Some(fresh) = &context.fresh {
+        let room = spec.limits.get(Limit::Disk);
+        result.set_copied_out(fresh.copy_out(result.exit_code.is_some(), room));
+        result.note_cleanup(fresh.folder.remove());
+    }
     context
         .result_writer
         .deliver(result, deadlines, spec.user.as_ref())
+}
+
+fn fill_fresh_folder(context: &RunContext<'_>, lifeline: &Receiver) -> Result<(), Cause> {
+    let Some(fresh) = &context.fresh else {
+        return Ok(());
+    };
+    let cancel = Cell::new(None);
+    let filled = fresh.fill(&|| {
+        cancel.set(lifeline.cancel());
+        cancel.get().is_some()
+    });
+    filled.map_err(|error| cancel.get().map_or(Cause::Failed(error), Cause::Cancelled))
 }
 
 /// Fails only before the job has a process.
@@ -76,13 +100,9 @@ fn run_job<'a>(
     passed: Vec<OwnedFd>,
     deadlines: &mut ReaderDeadlines<'a>,
 ) -> Result<JobResult, Error> {
-    let _scratch_lock = context
-        .scratch
-        .as_ref()
-        // An isolated keeper made it for the job's mounts.
-        .filter(|_| context.isolation().is_none())
-        .map(|scratch| scratch.create())
-        .transpose()?;
+    if let Some(scratch) = &context.scratch {
+        scratch.create()?;
+    }
     // If the front is killed while we are stopped, this lets us go on to end the job.
     let _ = set_parent_process_death_signal(Some(Signal::CONT));
     if let Some(cancel) = lifeline.cancel() {

@@ -28,6 +28,7 @@ mod result;
 mod scratch;
 mod settings;
 mod signals;
+mod spare_uid;
 mod spec;
 mod start;
 #[allow(unsafe_code)]

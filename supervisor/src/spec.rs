@@ -6,6 +6,7 @@ use crate::contain::{Access, Mechanism};
 use crate::environment::Environment;
 use crate::limit::Limits;
 use crate::output::Overflow;
+use crate::scratch::Fresh;
 use crate::settings::PolicySettings;
 use crate::signals::SignalRouting;
 use crate::sys::file_access::Fallible;
@@ -40,6 +41,8 @@ pub struct JobSpec {
     pub tee_limit: Option<u64>,
     pub environment: Environment,
     pub scratch: bool,
+    /// Its folder is the working directory, and a root.
+    pub fresh: Option<Fresh>,
     /// Absolute, with symlinks resolved. `None` leaves it the caller's.
     pub cwd: Option<PathBuf>,
     /// What `--write` adds to the roots. Absolute, but they need not exist yet.
@@ -99,6 +102,8 @@ pub struct User {
     pub account: Option<Account>,
     /// Whether the gid is only a copy of a numeric uid.
     pub gid_is_implied: bool,
+    /// Whether `--user auto` chose it. Such a user has no home, and so gets a scratch folder.
+    pub is_auto: bool,
 }
 
 impl User {

@@ -74,8 +74,8 @@ export interface Options extends CheckOptions {
   resultFd?: string | number | false | undefined;
   /** `--no-result-fd`: undo `--result-fd`. */
   noResultFd?: boolean | undefined;
-  /** `--on-output-limit kill|truncate`: end the job, or keep its head and tail (default: kill). */
-  onOutputLimit?: "kill" | "truncate" | undefined;
+  /** `--on-output-limit kill|truncate|stdout`: end the job, keep its head and tail, or end it only for stdout (default: kill). */
+  onOutputLimit?: "kill" | "truncate" | "stdout" | undefined;
   /** `--merge`: send the job's stderr into its stdout, in the order written. */
   merge?: boolean | undefined;
   /** `--no-merge`: undo `--merge`. */
@@ -110,6 +110,10 @@ export interface Options extends CheckOptions {
   env?: string | readonly (string)[] | Readonly<Record<string, string | number | undefined>> | false | undefined;
   /** `--no-env`: undo `--env`. */
   noEnv?: boolean | undefined;
+  /** `--env-file FILE`: set the variables in FILE: NAME=VALUE lines, or as env -0 prints them. */
+  envFile?: string | URL | readonly (string | URL)[] | false | undefined;
+  /** `--no-env-file`: undo `--env-file`. */
+  noEnvFile?: boolean | undefined;
   /** `--allow-env NAME[,NAME]`: pass these variables on, besides PATH, LANG, LC_ALL and TZ. */
   allowEnv?: string | readonly (string)[] | false | undefined;
   /** `--no-allow-env`: undo `--allow-env`. */
@@ -130,6 +134,18 @@ export interface Options extends CheckOptions {
   scratch?: boolean | undefined;
   /** `--no-scratch`: undo `--scratch`. */
   noScratch?: boolean | undefined;
+  /** `--fresh`: run the job in a new, empty folder, removed afterwards. */
+  fresh?: boolean | undefined;
+  /** `--no-fresh`: undo `--fresh`. */
+  noFresh?: boolean | undefined;
+  /** `--copy-in PATH[:NAME]`: as --fresh, and copy a file or a tree into that folder. */
+  copyIn?: string | readonly (string)[] | false | undefined;
+  /** `--no-copy-in`: undo `--copy-in`. */
+  noCopyIn?: boolean | undefined;
+  /** `--copy-out NAME[:PATH]`: as --fresh, and copy a file out of it afterwards. */
+  copyOut?: string | readonly (string)[] | false | undefined;
+  /** `--no-copy-out`: undo `--copy-out`. */
+  noCopyOut?: boolean | undefined;
   /** `--stdin FILE`: give the job FILE as its input, in place of /dev/null. */
   stdin?: string | URL | false | undefined;
   /** `--no-stdin`: undo `--stdin`. */
@@ -148,6 +164,8 @@ export interface Options extends CheckOptions {
   noCoreDumps?: boolean | undefined;
   /** `--grace TIME`: time from SIGTERM to SIGKILL when a limit ends the job (default: 200ms). */
   grace?: number | string | undefined;
+  /** `--linger TIME`: time for a helper to finish the job's data after the command exits (default: 30s). */
+  linger?: number | string | undefined;
   /** `--cancel-grace TIME`: time from a cancelling signal to SIGKILL, or none (default: 5s). */
   cancelGrace?: number | string | undefined;
   /** `--forward SIG[,SIG]`: pass these signals on without cancelling the job; all works. */
@@ -222,7 +240,7 @@ export interface Options extends CheckOptions {
   cgroup?: string | URL | false | undefined;
   /** `--no-cgroup`: undo `--cgroup`. */
   noCgroup?: boolean | undefined;
-  /** `--user USER[:GROUP]`: run the job as this user, by name or number. */
+  /** `--user USER[:GROUP]`: run the job as this user: a name, a number or auto. */
   user?: string | number | false | undefined;
   /** `--no-user`: undo `--user`. */
   noUser?: boolean | undefined;
@@ -257,6 +275,17 @@ export interface Controls {
   failed?: Array<string>;
   /** The keys that the kernel lacks. */
   unsupported?: Array<string>;
+}
+
+export interface CopiedOut {
+  /** The file's name in the job's folder. */
+  name: string;
+  /** Whether it came. If not, its PATH is as it was. */
+  copied: boolean;
+  /** Its size, if it came. */
+  bytes: number | null;
+  /** Why it did not come. */
+  reason: "missing" | "link" | "not_regular" | "too_large" | "not_run" | "error" | null;
 }
 
 export interface Denial {
@@ -390,6 +419,8 @@ export interface Fields {
   unchecked: Array<Unchecked>;
   /** How many entries of the lists were dropped to fit 4096 bytes. */
   omitted: number;
+  /** An entry for each `--copy-out`, in their order. */
+  copied_out: Array<CopiedOut>;
   /** What the job was denied, whatever its exit status: the first 256, each once. */
   denials: Array<Denial>;
   /** Each HOST:PORT that the proxy refused, once. */

@@ -54,6 +54,8 @@ FLAGS = {
     "shell": "single",
     "env": "list",
     "no_env": "switch",
+    "env_file": "list",
+    "no_env_file": "switch",
     "allow_env": "list",
     "no_allow_env": "switch",
     "allow_safe_env": "list",
@@ -66,6 +68,12 @@ FLAGS = {
     "no_home": "switch",
     "scratch": "switch",
     "no_scratch": "switch",
+    "fresh": "switch",
+    "no_fresh": "switch",
+    "copy_in": "list",
+    "no_copy_in": "switch",
+    "copy_out": "list",
+    "no_copy_out": "switch",
     "cwd": "single",
     "no_cwd": "switch",
     "root": "list",
@@ -79,6 +87,7 @@ FLAGS = {
     "core_dumps": "switch",
     "no_core_dumps": "switch",
     "grace": "single",
+    "linger": "single",
     "cancel_grace": "single",
     "forward": "list",
     "no_forward": "switch",
@@ -151,6 +160,7 @@ NEGATIONS = {
     "quiet": "no_quiet",
     "no_quiet": "quiet",
     "env": "no_env",
+    "env_file": "no_env_file",
     "allow_env": "no_allow_env",
     "allow_safe_env": "no_allow_safe_env",
     "inherit_env": "no_inherit_env",
@@ -160,6 +170,10 @@ NEGATIONS = {
     "home": "no_home",
     "scratch": "no_scratch",
     "no_scratch": "scratch",
+    "fresh": "no_fresh",
+    "no_fresh": "fresh",
+    "copy_in": "no_copy_in",
+    "copy_out": "no_copy_out",
     "cwd": "no_cwd",
     "root": "no_root",
     "stdin": "no_stdin",
@@ -224,6 +238,7 @@ PATH_OPTIONS = {
     "result",
     "tee",
     "script",
+    "env_file",
     "home",
     "cwd",
     "root",
@@ -312,8 +327,8 @@ class Options(CheckOptions, total=False):
     """`--result-fd N`: write the JSON result to fd N, and relay the output."""
     no_result_fd: bool | None
     """`--no-result-fd`: undo `--result-fd`."""
-    on_output_limit: Literal["kill", "truncate"] | None
-    """`--on-output-limit kill|truncate`: end the job, or keep its head and tail (default: kill)."""
+    on_output_limit: Literal["kill", "truncate", "stdout"] | None
+    """`--on-output-limit kill|truncate|stdout`: end the job, keep its head and tail, or end it only for stdout (default: kill)."""
     merge: bool | None
     """`--merge`: send the job's stderr into its stdout, in the order written."""
     no_merge: bool | None
@@ -348,6 +363,10 @@ class Options(CheckOptions, total=False):
     """`--env NAME=VALUE`: set a variable for the job."""
     no_env: bool | None
     """`--no-env`: undo `--env`."""
+    env_file: PathValue | Iterable[PathValue] | Literal[False] | None
+    """`--env-file FILE`: set the variables in FILE: NAME=VALUE lines, or as env -0 prints them."""
+    no_env_file: bool | None
+    """`--no-env-file`: undo `--env-file`."""
     allow_env: str | Iterable[str] | Literal[False] | None
     """`--allow-env NAME[,NAME]`: pass these variables on, besides PATH, LANG, LC_ALL and TZ."""
     no_allow_env: bool | None
@@ -368,6 +387,18 @@ class Options(CheckOptions, total=False):
     """`--scratch`: give the job a fresh HOME and TMPDIR, removed afterwards."""
     no_scratch: bool | None
     """`--no-scratch`: undo `--scratch`."""
+    fresh: bool | None
+    """`--fresh`: run the job in a new, empty folder, removed afterwards."""
+    no_fresh: bool | None
+    """`--no-fresh`: undo `--fresh`."""
+    copy_in: str | Iterable[str] | Literal[False] | None
+    """`--copy-in PATH[:NAME]`: as --fresh, and copy a file or a tree into that folder."""
+    no_copy_in: bool | None
+    """`--no-copy-in`: undo `--copy-in`."""
+    copy_out: str | Iterable[str] | Literal[False] | None
+    """`--copy-out NAME[:PATH]`: as --fresh, and copy a file out of it afterwards."""
+    no_copy_out: bool | None
+    """`--no-copy-out`: undo `--copy-out`."""
     stdin: PathValue | Literal[False] | None
     """`--stdin FILE`: give the job FILE as its input, in place of /dev/null."""
     no_stdin: bool | None
@@ -386,6 +417,8 @@ class Options(CheckOptions, total=False):
     """`--no-core-dumps`: undo `--core-dumps`."""
     grace: float | str | timedelta | None
     """`--grace TIME`: time from SIGTERM to SIGKILL when a limit ends the job (default: 200ms)."""
+    linger: float | str | timedelta | None
+    """`--linger TIME`: time for a helper to finish the job's data after the command exits (default: 30s)."""
     cancel_grace: float | str | timedelta | None
     """`--cancel-grace TIME`: time from a cancelling signal to SIGKILL, or none (default: 5s)."""
     forward: str | int | Iterable[str | int] | Literal[False] | None
@@ -461,7 +494,7 @@ class Options(CheckOptions, total=False):
     no_cgroup: bool | None
     """`--no-cgroup`: undo `--cgroup`."""
     user: str | int | Literal[False] | None
-    """`--user USER[:GROUP]`: run the job as this user, by name or number."""
+    """`--user USER[:GROUP]`: run the job as this user: a name, a number or auto."""
     no_user: bool | None
     """`--no-user`: undo `--user`."""
     allow_mounts: bool | None
@@ -497,6 +530,17 @@ class Controls(TypedDict, total=False):
     """KEY:REASON for each failure, or `launcher_report_missing` or `launcher_report_invalid`."""
     unsupported: list[str]
     """The keys that the kernel lacks."""
+
+
+class CopiedOut(TypedDict):
+    name: str
+    """The file's name in the job's folder."""
+    copied: bool
+    """Whether it came. If not, its PATH is as it was."""
+    bytes: int | None
+    """Its size, if it came."""
+    reason: Literal["missing", "link", "not_regular", "too_large", "not_run", "error"] | None
+    """Why it did not come."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -638,6 +682,8 @@ class Result(Record):
     """Code that the policy should have read, and could not."""
     omitted: int = 0
     """How many entries of the lists were dropped to fit 4096 bytes."""
+    copied_out: list[CopiedOut] = field(default_factory=list)
+    """An entry for each `--copy-out`, in their order."""
     denials: list[Denial] = field(default_factory=list, metadata={"record": Denial})
     """What the job was denied, whatever its exit status: the first 256, each once."""
     denied_hosts: list[str] = field(default_factory=list)

@@ -114,6 +114,9 @@ flags! {
         NoEnvDefaults: flag("no-env-defaults", "", "add no PATH, LANG or CI of the supervisor's own"),
         Home: flag("home", "DIR", "set HOME for the job, also under --scratch").modes(POLICY),
         Scratch: flag("scratch", "", "give the job a fresh HOME and TMPDIR, removed afterwards").common(),
+        Fresh: flag("fresh", "", "run the job in a new, empty folder, removed afterwards").common(),
+        CopyIn: flag("copy-in", "PATH[:NAME]", "as --fresh, and copy a file or a tree into that folder").list(),
+        CopyOut: flag("copy-out", "NAME[:PATH]", "as --fresh, and copy a file out of it afterwards").list(),
         Cwd: flag("cwd", "DIR", "run the job in DIR").modes(POLICY).common(),
         Root: flag("root", "DIR", "a folder that the job works in; by default, where it runs").list().modes(POLICY).common(),
         Stdin: flag("stdin", "FILE", "give the job FILE as its input, in place of /dev/null"),
@@ -149,7 +152,7 @@ flags! {
         NoFork: flag("no-fork", "", "let the command start threads, but no process"),
         Cpus: flag("cpus", "LIST", "run the job on these CPUs only, as in 0,2-3"),
         Cgroup: flag("cgroup", "DIR", "run the job in a new child of this delegated cgroup v2 folder"),
-        User: flag("user", "USER[:GROUP]", "run the job as this user, by name or number").common(),
+        User: flag("user", "USER[:GROUP]", "run the job as this user: a name, a number or auto").common(),
         AllowMounts: flag("allow-mounts", "", "let a shielded job mount in namespaces of its own, as bwrap does"),
         NoShield: flag("no-shield", "", "allow setuid, all capabilities and signals to outsiders").modes(POLICY),
     }

@@ -8,7 +8,7 @@ use crate::cli::Arguments;
 use crate::context::{Front, RunContext};
 use crate::error::{Context, Error, error};
 use crate::result::{JobResult, ReaderDeadlines, ResultWriter, open_tee};
-use crate::scratch::Scratch;
+use crate::scratch::{FreshFolder, Scratch, remove_abandoned};
 use crate::signals::{self, CANCELLING};
 use crate::spec::{Command, Input, JobSpec, PassedFds, User};
 use crate::start::{launcher, needs_pty};
@@ -74,6 +74,9 @@ fn supervise(
             .scratch
             .then(|| Scratch::name(spec.user.as_ref()))
             .transpose()?,
+        fresh: (spec.fresh.as_ref())
+            .map(|fresh| FreshFolder::open(fresh, spec.user.as_ref()))
+            .transpose()?,
         launcher: launcher::locate(spec.launcher.as_deref())?,
         cgroup: OnceCell::new(),
         tee,
@@ -103,6 +106,10 @@ fn supervise(
     if !result_writer.uses_stdout() {
         output::release_stdout();
     }
+    if context.own_folders().next().is_some() {
+        // Here it does not delay the job.
+        remove_abandoned(&[]);
+    }
     // Otherwise we would keep the caller's directory from being unmounted.
     let _ = rustix::process::chdir(c"/");
 
@@ -130,6 +137,9 @@ fn supervise(
         signals::name(signal)
     ));
     result.note_cleanup(destroyed.and(context.tidy()));
+    if let Some(fresh) = &context.fresh {
+        result.note_cleanup(fresh.folder.remove());
+    }
     Ok(deliver(result_writer, result, spec.user.as_ref()))
 }
 

@@ -59,6 +59,7 @@ pub fn short(mut result: JobResult) -> io::Result<Vec<u8>> {
     result.omitted += cut(&mut result.unchecked, SHORT_ENTRIES)
         + cut(&mut result.warnings, SHORT_ENTRIES)
         + cut(&mut result.denied_hosts, SHORT_ENTRIES)
+        + cut(&mut result.copied_out, SHORT_ENTRIES)
         + cut(&mut result.findings, SHORT_ENTRIES);
     loop {
         let mut line = Vec::with_capacity(SHORT_BYTES / 2);
@@ -71,7 +72,8 @@ pub fn short(mut result: JobResult) -> io::Result<Vec<u8>> {
             || result.denied_hosts.pop().is_some()
             || result.denials.pop().is_some()
             || result.findings.pop().is_some()
-            || result.hints.pop().is_some();
+            || result.hints.pop().is_some()
+            || result.copied_out.pop().is_some();
         result.omitted += usize::from(dropped);
         if !dropped && !halve_longest_text(&mut result) {
             return Ok(line);

@@ -15,6 +15,7 @@ use crate::denial::Denials;
 use crate::error::{Error, reason};
 use crate::limit::{Limit, Spec};
 use crate::output::{NAMES, Summary, TeeSummary};
+use crate::scratch::CopiedOut;
 use crate::signals;
 use crate::start::LaunchReport;
 use crate::track::Status;
@@ -64,6 +65,7 @@ pub struct JobResult {
     pub denied_hosts: Vec<String>,
     tee_bytes: Option<u64>,
     tee_truncated: bool,
+    copied_out: Vec<CopiedOut>,
 
     /// Whether the message is also for stderr: we ended or refused the job, or lost something.
     #[serde(skip)]
@@ -221,6 +223,20 @@ impl JobResult {
             self.remark(&loss);
             self.announce = true;
         }
+    }
+
+    pub fn set_copied_out(&mut self, files: Vec<CopiedOut>) {
+        for file in &files {
+            match file.complaint() {
+                Some(complaint) if file.is_our_failure() => self.fail(&complaint),
+                Some(complaint) => {
+                    self.remark(&complaint);
+                    self.announce = true;
+                }
+                None => {}
+            }
+        }
+        self.copied_out = files;
     }
 
     pub fn set_verdict(&mut self, verdict: Verdict) {

@@ -1,63 +1,123 @@
-//! Scratch folders whose keepers are dead. A supervisor that runs inside a job gets no time to remove
-//! its own when that job is killed, so the outer one does it.
+//! Job folders whose keepers are dead: both supervisor processes were killed, as they are when they
+//! run inside a job that is. A later run, or the outer one, removes them.
 
-use super::{is_scratch_name, open_folder, own_tmpdir, remove_as};
-use crate::settings::variable;
-use crate::sys::folder::is_locked;
-use rustix::fd::AsFd;
-use rustix::fs::fstat;
-use std::ffi::{OsStr, OsString};
+use super::remove::remove_tree;
+use super::{COMMON_PLACE, Owner, is_job_folder, open_folder, own_tmpdir};
+use crate::log::BestEffort;
+use crate::sys::folder::{is_locked, lock_shared, open_to_owner};
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::fs::{AtFlags, Mode, OFlags, fstat, open, statat, statfs};
+use rustix::io::{Errno, Result};
+use rustix::path::Arg;
+use rustix::process::geteuid;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-const COMMON_PLACE: &str = "/tmp";
 const LINK_PREFIX: &str = ".link-to-";
 
-/// Where the link to a folder in some other TMPDIR goes, which an outer supervisor can't guess.
+/// What is left after this long waits for the next run. A survivor may be filling the folder.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Where the link to a folder in some other TMPDIR goes, which a later run can't guess.
 fn link_for(folder: &Path) -> Option<PathBuf> {
+    if folder.parent()? == COMMON_PLACE {
+        return None;
+    }
     let name = format!("{LINK_PREFIX}{}", folder.file_name()?.display());
-    (folder.parent()? != COMMON_PLACE).then(|| Path::new(COMMON_PLACE).join(name))
+    Some(Path::new(COMMON_PLACE).join(name))
 }
 
 pub fn leave_link_to(folder: &Path) {
-    let _ = link_for(folder).map(|link| std::os::unix::fs::symlink(folder, link));
+    if let Some(link) = link_for(folder) {
+        std::os::unix::fs::symlink(folder, link).or_log("link to the scratch folder");
+    }
 }
 
 pub fn remove_link_to(folder: &Path) {
-    let _ = link_for(folder).map(fs::remove_file);
+    if let Some(link) = link_for(folder) {
+        fs::remove_file(link).or_log("remove the link to the scratch folder");
+    }
 }
 
 /// Looks in /tmp, and in our own and the job's TMPDIR in case /tmp could take no link.
 pub fn remove_abandoned(jobs_variables: &[(&OsStr, &OsStr)]) {
-    let jobs_tmpdir = variable(jobs_variables, "TMPDIR").map(Into::into);
-    let places = [Some(COMMON_PLACE.into()), own_tmpdir(), jobs_tmpdir];
-    let mut places: Vec<OsString> = places.into_iter().flatten().collect();
+    let jobs_tmpdir = jobs_variables.iter().find(|(name, _)| *name == "TMPDIR");
+    let others = [own_tmpdir(), jobs_tmpdir.map(|(_, value)| value.into())];
+    let mut places = vec![PathBuf::from(COMMON_PLACE)];
+    places.extend(others.into_iter().flatten().filter(|place| is_local(place)));
     places.dedup();
+    let deadline = Instant::now() + PATIENCE;
     for entry in places.iter().flat_map(fs::read_dir).flatten().flatten() {
-        let is_link = entry
-            .file_name()
-            .as_bytes()
-            .starts_with(LINK_PREFIX.as_bytes());
-        let folder = if is_link {
-            fs::read_link(entry.path()).unwrap_or_default()
-        } else {
-            entry.path()
+        let name = entry.file_name();
+        let folder = match name.as_bytes().strip_prefix(LINK_PREFIX.as_bytes()) {
+            Some(_) => fs::read_link(entry.path()).unwrap_or_default(),
+            None if is_job_folder(&name) => entry.path(),
+            None => continue,
         };
-        let name = folder.file_name().unwrap_or_default();
-        if is_scratch_name(name) && remove_if_abandoned(&folder) {
-            remove_link_to(&folder);
+        match remove_if_abandoned(&folder, deadline) {
+            Ok(true) | Err(Errno::NOENT) => remove_link_to(&folder),
+            other => other.or_log("remove an abandoned scratch folder"),
         }
     }
 }
 
-/// Returns whether it is gone.
-fn remove_if_abandoned(path: &Path) -> bool {
-    match open_folder(path) {
-        Ok(folder) if is_locked(folder.as_fd()) == Ok(false) => {
-            let owner = fstat(&folder).ok().map(|stat| (stat.st_uid, stat.st_gid));
-            remove_as(path, owner).is_ok()
-        }
-        other => other.is_err_and(|errno| errno == rustix::io::Errno::NOENT),
+/// A lock on a folder is known to one kernel only, so on a shared file system another host's live
+/// folder would look abandoned.
+fn is_local(place: &Path) -> bool {
+    use linux_raw_sys::general::*;
+    const ZFS: u32 = 0x2fc1_2fc1;
+    let local = [
+        EXT4_SUPER_MAGIC,
+        XFS_SUPER_MAGIC,
+        BTRFS_SUPER_MAGIC,
+        F2FS_SUPER_MAGIC,
+        TMPFS_MAGIC,
+        OVERLAYFS_SUPER_MAGIC,
+        ZFS,
+    ];
+    statfs(place).is_ok_and(|found| local.contains(&(found.f_type as u32)))
+}
+
+/// Returns whether it has removed the folder. Anyone can put such a folder or link in /tmp, so it
+/// resolves the path once, and removes only what the folder's owner could.
+fn remove_if_abandoned(path: &Path, deadline: Instant) -> Result<bool> {
+    let name = path.file_name().filter(|name| is_job_folder(name));
+    let (Some(parent), Some(name)) = (path.parent(), name) else {
+        return Ok(false);
+    };
+    let parent = open(parent, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let status = statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    let owner = Owner(Some((status.st_uid, status.st_gid)));
+    let Some(_lock) = owner.acting(|| lock_if_abandoned(parent.as_fd(), name))? else {
+        return Ok(false);
+    };
+    let remove = || remove_tree(parent.as_fd(), name, Some(deadline));
+    match owner.acting(remove) {
+        // We made it for its owner, in a place where nobody else can put or move one.
+        Err(Errno::ACCESS) if is_ours_alone(parent.as_fd()) => remove(),
+        removed => removed,
     }
+}
+
+/// The lock makes the runs beside this one pass the folder by.
+fn lock_if_abandoned(parent: BorrowedFd<'_>, name: &OsStr) -> Result<Option<OwnedFd>> {
+    let folder = match open_folder(parent, name) {
+        // The job has taken its own rights away.
+        Err(Errno::ACCESS) => {
+            open_to_owner(parent, &name.into_c_str()?)?;
+            open_folder(parent, name)?
+        }
+        opened => opened?,
+    };
+    if is_locked(folder.as_fd())? {
+        return Ok(None);
+    }
+    lock_shared(folder.as_fd()).map(|()| Some(folder))
+}
+
+fn is_ours_alone(folder: BorrowedFd<'_>) -> bool {
+    fstat(folder).is_ok_and(|it| it.st_uid == geteuid().as_raw() && it.st_mode & 0o022 == 0)
 }

@@ -1,17 +1,26 @@
 //! Removes a tree, whatever a job has done to it. It follows no symlink.
 
+use super::open_folder;
+use crate::log::BestEffort;
 use crate::sys::folder::open_to_owner;
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, lstat, openat, renameat, unlinkat};
+use rustix::fs::{AtFlags, Dir, renameat, statat, unlinkat};
 use rustix::io::{Errno, Result};
-use std::ffi::{CStr, CString};
+use rustix::path::Arg;
+use std::ffi::{CStr, CString, OsStr};
+use std::time::Instant;
 
-/// Returns whether the path was there.
-pub fn remove_tree(path: &CStr) -> Result<bool> {
+/// Returns whether the path was there. At the `deadline` it gives up, with ETIMEDOUT.
+pub fn remove_tree(
+    parent: BorrowedFd<'_>,
+    path: &OsStr,
+    deadline: Option<Instant>,
+) -> Result<bool> {
+    let path = path.into_c_str()?;
     let mut was_there = false;
-    while !matches!(lstat(path), Err(Errno::NOENT)) {
+    while statat(parent, &*path, AtFlags::SYMLINK_NOFOLLOW).err() != Some(Errno::NOENT) {
         was_there = true;
-        match flatten_and_remove(path) {
+        match flatten_and_remove(parent, &path, deadline) {
             Ok(()) => break,
             // Another supervisor has found the folder abandoned, and is removing it too.
             Err(Errno::NOENT) => {}
@@ -22,17 +31,24 @@ pub fn remove_tree(path: &CStr) -> Result<bool> {
 }
 
 /// Moves nested folders up to the top instead of descending, so any depth takes three fds and no stack.
-fn flatten_and_remove(path: &CStr) -> Result<()> {
-    let Some(top) = remove_or_open(CWD, path)? else {
+fn flatten_and_remove(
+    parent: BorrowedFd<'_>,
+    path: &CStr,
+    deadline: Option<Instant>,
+) -> Result<()> {
+    let Some(top) = remove_or_open(parent, path)? else {
         return Ok(());
     };
     let mut moved = 0u64;
     loop {
         let names = list(&top)?;
         if names.is_empty() {
-            return unlinkat(CWD, path, AtFlags::REMOVEDIR);
+            return unlinkat(parent, path, AtFlags::REMOVEDIR);
         }
         for name in names {
+            if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                return Err(Errno::TIMEDOUT);
+            }
             let Some(folder) = remove_or_open(top.as_fd(), &name)? else {
                 continue;
             };
@@ -65,15 +81,15 @@ fn remove_or_open(parent: BorrowedFd<'_>, name: &CStr) -> Result<Option<OwnedFd>
         Ok(()) | Err(Errno::NOENT) => Ok(None),
         Err(Errno::NOTEMPTY | Errno::EXIST) => {
             // This fails for another user's folder, which only root can empty anyway.
-            let _ = open_to_owner(parent, name);
-            let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            openat(parent, name, flags, Mode::empty()).map(Some)
+            open_to_owner(parent, name).or_log("unlock a folder that the job left");
+            open_folder(parent, name).map(Some)
         }
         Err(errno) => Err(errno),
     }
 }
 
-fn list(folder: &OwnedFd) -> Result<Vec<CString>> {
+/// The names in a folder, without `.` and `..`.
+pub fn list(folder: &OwnedFd) -> Result<Vec<CString>> {
     let names = Dir::read_from(folder)?.map(|entry| Ok(entry?.file_name().to_owned()));
     names
         .filter(|name: &Result<CString>| {
@@ -91,7 +107,6 @@ mod tests {
     #[test]
     fn two_removers_of_one_tree_both_succeed() {
         let top = std::env::temp_dir().join(format!("curfew-removers-{}", std::process::id()));
-        let path = CString::new(top.as_os_str().as_encoded_bytes()).unwrap();
         for _ in 0..200 {
             for branch in ["a/b/c/d", "0/1/2", "e/f"] {
                 fs::create_dir_all(top.join(branch)).unwrap();
@@ -99,7 +114,7 @@ mod tests {
             let start = Barrier::new(2);
             let remove = || {
                 start.wait();
-                remove_tree(&path).map(drop)
+                remove_tree(rustix::fs::CWD, top.as_os_str(), None).map(drop)
             };
             let outcomes = thread::scope(|scope| {
                 let other = scope.spawn(remove);

@@ -3,6 +3,7 @@
 pub mod command;
 mod env_file;
 mod environment;
+mod fresh;
 mod limits;
 mod planted;
 mod policy;
@@ -51,13 +52,21 @@ pub fn read(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<JobSpe
     // Counting output takes pipes, and a shell behind pipes is not interactive.
     let on_terminal =
         input == Input::Inherit && !capture && [stdin(), stdout(), stderr()].iter().all(isatty);
-    let user = sources.given(Id::User, user::parse)?;
+    let user = user::read(&sources, fresh::is_wanted(&sources))?;
+    let fresh = fresh::read(&sources, caller, user.as_ref())?;
     let overflows = [
         ("kill", Overflow::Kill),
         ("truncate", Overflow::Truncate),
         ("stdout", Overflow::KillForStdout),
     ];
-    let policy = PolicySettings::read(&sources, caller)?;
+    let mut policy = PolicySettings::read(&sources, caller)?;
+    if let Some(fresh) = &fresh {
+        if !sources.has(Id::Root) {
+            policy.base.roots.clear();
+        }
+        policy.base.roots.insert(0, fresh.path.clone());
+        policy.base.cwd = fresh.path.clone();
+    }
     // Claimed now, so that --pass-fd can refuse the same number by name.
     let tee_fd = arguments.last(Id::Tee).map(AsRef::as_ref);
     let _ = tee_fd.and_then(sys::fd::number_in).map(sys::fd::inherited);
@@ -77,8 +86,9 @@ pub fn read(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<JobSpe
         tee: sources.has(Id::Tee),
         tee_limit: limits::read_tee_limit(&sources)?,
         environment: Environment::read(&sources, caller, user.as_ref())?,
-        scratch: sources.has(Id::Scratch),
-        cwd: sources.has(Id::Cwd).then(|| policy.base.cwd.clone()),
+        scratch: sources.has(Id::Scratch) || user.as_ref().is_some_and(|user| user.is_auto),
+        cwd: (sources.has(Id::Cwd) || fresh.is_some()).then(|| policy.base.cwd.clone()),
+        fresh,
         // Only --confine has a use for a profile's.
         writable: read_writable(
             sources

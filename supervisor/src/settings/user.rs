@@ -1,13 +1,48 @@
 //! Reads `--user`.
 
-use super::source::Given;
-use crate::accounts;
-use crate::error::{Error, Quoted};
+use super::source::{Given, Sources};
+use crate::accounts::{self, Account};
+use crate::cli::Id;
+use crate::error::{Error, Quoted, error};
+use crate::spare_uid::{self, NoSpareUid};
 use crate::spec::User;
 use crate::units::{Flaw, Unit, trim};
 
+/// `auto` is the default for a job that has a fresh folder and shares nothing: it needs no file of
+/// the caller's, so it loses nothing by it.
+pub fn read(sources: &Sources<'_>, is_fresh: bool) -> Result<Option<User>, Error> {
+    let is_chosen = sources.arguments.uses(Id::User).next().is_some();
+    if is_chosen || !is_fresh || !sources.has(Id::NoSharing) {
+        return sources.given(Id::User, parse);
+    }
+    match spare_uid::claim() {
+        Ok(uid) => Ok(Some(spare_user(uid))),
+        Err(NoSpareUid::Unprivileged | NoSpareUid::Unmapped) => Ok(None),
+        Err(why) => Err(error!(
+            "--fresh with --no-sharing gives the job a uid of its own, but {why}; --no-user does without"
+        )),
+    }
+}
+
+/// No file lists it, so programs learn its name from the environment.
+fn spare_user(uid: u32) -> User {
+    User {
+        uid,
+        gid: uid,
+        groups: Vec::new(),
+        account: Some(Account {
+            name: format!("job{uid}").into(),
+            uid,
+            gid: uid,
+            home: "/".into(),
+        }),
+        gid_is_implied: false,
+        is_auto: true,
+    }
+}
+
 /// A name brings the account's groups, unless a group is given too. A number brings nothing.
-pub fn parse(given: Given<'_>) -> Result<User, Error> {
+fn parse(given: Given<'_>) -> Result<User, Error> {
     let text = given.text();
     let (user, group) = text
         .split_once(':')
@@ -20,6 +55,18 @@ pub fn parse(given: Given<'_>) -> Result<User, Error> {
             Quoted(name)
         ))
     };
+    let group_id = |group: &str| {
+        let gid = number(given, group)?.or_else(|| accounts::find_group(group.as_ref()));
+        gid.ok_or_else(|| unlisted(group, "/etc/group"))
+    };
+    if user.eq_ignore_ascii_case("auto") {
+        let uid = spare_uid::claim()
+            .map_err(|why| given.refuse(format_args!("is refused, since {why}")))?;
+        return Ok(User {
+            gid: group.map_or(Ok(uid), group_id)?,
+            ..spare_user(uid)
+        });
+    }
     let (uid, account) = match number(given, user)? {
         Some(uid) => (uid, None),
         None => {
@@ -29,13 +76,7 @@ pub fn parse(given: Given<'_>) -> Result<User, Error> {
         }
     };
     let (gid, groups) = match (group, &account) {
-        (Some(group), _) => {
-            let gid = number(given, group)?.or_else(|| accounts::find_group(group.as_ref()));
-            (
-                gid.ok_or_else(|| unlisted(group, "/etc/group"))?,
-                Vec::new(),
-            )
-        }
+        (Some(group), _) => (group_id(group)?, Vec::new()),
         (None, Some(account)) => (account.gid, accounts::groups_of(&account.name)),
         (None, None) => (uid, Vec::new()),
     };
@@ -46,6 +87,7 @@ pub fn parse(given: Given<'_>) -> Result<User, Error> {
         groups,
         account,
         gid_is_implied,
+        is_auto: false,
     })
 }
 

@@ -21,17 +21,30 @@ pub fn open_to_owner(parent: BorrowedFd<'_>, name: &CStr) -> Result<()> {
 
 /// Takes a shared lock that lasts until the last copy of this fd closes. `flock` does not see it.
 pub fn lock_shared(folder: BorrowedFd<'_>) -> Result<()> {
-    lock(folder, libc::F_OFD_SETLK, libc::F_RDLCK).map(drop)
+    lock(folder, libc::F_OFD_SETLK, libc::F_RDLCK, None).map(drop)
 }
 
 /// Whether anyone else holds [`lock_shared`] on it.
 pub fn is_locked(folder: BorrowedFd<'_>) -> Result<bool> {
-    lock(folder, libc::F_OFD_GETLK, libc::F_WRLCK).map(|found| found != libc::F_UNLCK)
+    lock(folder, libc::F_OFD_GETLK, libc::F_WRLCK, None).map(|found| found != libc::F_UNLCK)
 }
 
-fn lock(folder: BorrowedFd<'_>, command: c_int, kind: c_int) -> Result<c_int> {
+/// As [`lock_shared`], for one byte.
+pub fn lock_byte_shared(folder: BorrowedFd<'_>, offset: u32) -> Result<()> {
+    lock(folder, libc::F_OFD_SETLK, libc::F_RDLCK, Some(offset)).map(drop)
+}
+
+/// As [`is_locked`], for one byte.
+pub fn is_byte_locked(folder: BorrowedFd<'_>, offset: u32) -> Result<bool> {
+    lock(folder, libc::F_OFD_GETLK, libc::F_WRLCK, Some(offset)).map(|found| found != libc::F_UNLCK)
+}
+
+fn lock(folder: BorrowedFd<'_>, command: c_int, kind: c_int, byte: Option<u32>) -> Result<c_int> {
     let mut lock = libc::flock::zeroed();
     lock.l_type = kind as _;
+    if let Some(offset) = byte {
+        (lock.l_start, lock.l_len) = (offset.into(), 1);
+    }
     // SAFETY: the kernel reads and writes one flock.
     checked(unsafe { libc::fcntl(folder.as_raw_fd(), command, &raw mut lock) })?;
     Ok(lock.l_type.into())

@@ -17,6 +17,7 @@ mod disk;
 mod docs;
 mod entrypoint;
 mod examples;
+mod fresh;
 mod graders;
 mod gvisor;
 mod hints;

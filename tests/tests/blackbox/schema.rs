@@ -58,6 +58,7 @@ fn a_missing_key_or_a_wrong_value_is_invalid() {
             "profile",
             "hints",
             "denials",
+            "copied_out",
             "denied_hosts",
             "tee_bytes",
             "tee_truncated",

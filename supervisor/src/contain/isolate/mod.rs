@@ -14,14 +14,13 @@ use super::{Mechanism, Sandbox, boxed};
 use crate::context::RunContext;
 use crate::doctor::{Check, Pair};
 use crate::error::{Context, Error, Quoted, error};
-use crate::scratch::Scratch;
+use crate::log::BestEffort;
 use crate::settings::Sources;
 use crate::spec::{Input, JobSpec};
 use crate::{sys, track};
 use curfew_common::DOCKER_CAPABILITIES;
 use ids::IdMaps;
 use layout::{Layout, Source};
-use rustix::fd::OwnedFd;
 use rustix::mount::{MountFlags, mount};
 use rustix::process::{
     DumpableBehavior, Pid, WaitId, WaitIdOptions, WaitOptions, dumpable_behavior,
@@ -44,7 +43,6 @@ pub struct Isolation {
     pub(super) hides_sockets: bool,
     /// What the caller had. In the new user namespace, the keeper has every capability.
     callers_capabilities: CapabilitySet,
-    _scratch_lock: Option<OwnedFd>,
 }
 
 /// Forks the keeper, into namespaces if they are asked for and can be had. Returns `None` in the
@@ -154,7 +152,11 @@ fn fork_isolated(context: &RunContext<'_>) -> Result<Option<Pid>, Error> {
     match await_keeper(keeper, plan.maps, fronts) {
         Err(why) if !was_killed(keeper) => {
             let _ = waitpid(Some(keeper), WaitOptions::empty());
-            let _ = context.scratch.as_ref().map(Scratch::remove);
+            for folder in context.own_folders() {
+                folder
+                    .remove()
+                    .or_log("remove a folder that was made for the namespaces");
+            }
             Err(why)
         }
         // The front reports a killed keeper as it would any other.
@@ -196,13 +198,14 @@ fn enter(context: &RunContext<'_>, plan: Plan, front: &mut UnixStream) -> Result
     let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount("proc", "/proc", "proc", flags, None).cannot("mount /proc")?;
     context.leave_callers_group(true);
-    let scratch_lock = context.scratch.as_ref().map(Scratch::create).transpose()?;
+    for folder in context.own_folders() {
+        folder.create()?;
+    }
     let layout = Layout::plan(context, plan.hiding != SocketHiding::None);
     Ok(Isolation {
         view: View::build(&layout)?,
         hides_sockets: layout.base == Source::Empty,
         callers_capabilities: plan.capabilities,
-        _scratch_lock: scratch_lock,
     })
 }
 
