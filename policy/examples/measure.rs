@@ -30,10 +30,11 @@ fn fastest(text: &str, runs: usize) -> Duration {
     let cwd = env::current_dir().expect("a working directory");
     let policy = Policy {
         mode: Mode::Enforce,
-        allow: Vec::new(),
+        levels: Default::default(),
         roots: vec![cwd.clone()],
         cwd,
         home: None,
+        tmpdir: None,
         scratch: None,
     };
     let time = |_| {

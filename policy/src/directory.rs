@@ -22,8 +22,11 @@ pub struct Directory {
     pub spelled: Option<Rc<Text>>,
     /// Whether the `cd` that led here may have failed, with nothing to stop the code after it.
     pub is_doubtful: bool,
-    previous: Place,
-    stack: Vec<Place>,
+    /// Whether the value of a variable led here.
+    pub is_derived: bool,
+    /// Earlier places, each with whether it was derived.
+    previous: (Place, bool),
+    stack: Vec<(Place, bool)>,
 }
 
 impl Directory {
@@ -39,6 +42,7 @@ impl Directory {
         Self {
             spelled: self.spelled.clone(),
             is_doubtful: self.is_doubtful,
+            is_derived: self.is_derived,
             ..Self::at(self.current.clone())
         }
     }
@@ -72,26 +76,39 @@ impl Directory {
         self.absolute(word).filter(|path| path.starts_with(b"/"))
     }
 
+    /// The place, if the code spells out the way there.
+    pub fn as_written(&self) -> &Place {
+        if self.is_derived {
+            &None
+        } else {
+            &self.current
+        }
+    }
+
     /// About how many bytes it takes.
     pub fn weight(&self) -> usize {
         let places = self
             .stack
             .iter()
-            .chain([&self.current, &self.previous])
+            .chain([&self.previous])
+            .map(|(place, _)| place)
+            .chain([&self.current])
             .flatten();
         places.map(|path| path.as_os_str().len()).sum::<usize>()
             + self.spelled.as_deref().map_or(0, Text::weight)
     }
 
-    pub fn change(&mut self, to: Place) {
+    pub fn change(&mut self, to: Place, is_derived: bool) {
         self.spelled = None;
         self.is_doubtful = false;
-        self.previous = std::mem::replace(&mut self.current, to);
+        self.previous = (self.current.take(), self.is_derived);
+        (self.current, self.is_derived) = (to, is_derived);
     }
 
     /// `cd -`
     pub fn go_back(&mut self) {
-        self.change(self.previous.clone());
+        let (to, is_derived) = self.previous.clone();
+        self.change(to, is_derived);
     }
 
     /// Saves the current place for [`Self::pop`].
@@ -101,12 +118,12 @@ impl Directory {
         {
             self.stack.remove(0);
         }
-        self.stack.push(self.current.clone());
+        self.stack.push((self.current.clone(), self.is_derived));
     }
 
     pub fn pop(&mut self) {
-        let to = self.stack.pop().flatten();
-        self.change(to);
+        let (to, is_derived) = self.stack.pop().unwrap_or_default();
+        self.change(to, is_derived);
     }
 
     /// Ends code that may or may not have run, and that started in `before`.

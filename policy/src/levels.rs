@@ -1,10 +1,9 @@
 //! What each rule does when it is broken, as `--rule` sets it.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::rule::{Allow, Rule};
+use crate::rule::{Rule, RuleSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,21 +25,19 @@ const NAMES: [(&str, Level); 4] = [
 /// `ID=LEVEL`, where the id is a rule's or a dotted prefix that covers several.
 #[derive(Clone, Debug)]
 pub struct RuleLevel {
-    pub rules: Allow,
+    pub rules: RuleSet,
     pub level: Level,
 }
 
-/// Changes to the rules' default levels, and the facts that only those need.
-/// [`Policy::allow`](crate::Policy::allow) outranks them.
+/// Changes to the rules' default levels.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Levels {
     /// Of several that cover a rule, the last counts.
     pub settings: Vec<RuleLevel>,
     /// Whether the job will be unable to signal any process but its own.
     pub shielded: bool,
-    /// The job's `TMPDIR`. The optional rules treat it like `/tmp`.
-    pub tmpdir: Option<PathBuf>,
+    /// Whether a profile gave any of the settings.
+    pub is_from_profile: bool,
 }
 
 impl Levels {
@@ -49,9 +46,10 @@ impl Levels {
         Some(latest_first.find(|it| it.rules.covers(id))?.level)
     }
 
-    /// Whether a setting covers the rule. Its findings then say what to do instead.
-    pub(crate) fn sets(&self, id: &str) -> bool {
-        self.setting(id).is_some()
+    /// Whether someone other than the reader of a refusal chose the rule's level. Its findings then
+    /// say what to do instead.
+    pub(crate) fn advises(&self, id: &str) -> bool {
+        self.is_from_profile || self.setting(id).is_some()
     }
 
     /// `Block`, `Warn` or `Off`.
@@ -60,8 +58,7 @@ impl Levels {
             Some(Level::BlockUnshielded) if self.shielded => Level::Off,
             Some(Level::BlockUnshielded) => Level::Block,
             Some(level) => level,
-            None if rule.optional => Level::Off,
-            None => Level::Block,
+            None => rule.level,
         }
     }
 

@@ -7,7 +7,6 @@ use crate::caps;
 use crate::checker::Checker;
 use crate::levels::Levels;
 use crate::report::Report;
-use crate::rule::{Allow, Pass, rules};
 use crate::verdict::Verdict;
 use crate::workspace::Workspace;
 
@@ -27,13 +26,15 @@ pub enum Mode {
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub mode: Mode,
-    pub allow: Vec<Allow>,
+    pub levels: Levels,
     /// Absolute, with symlinks resolved.
     pub cwd: PathBuf,
     /// Absolute, with symlinks resolved. Empty if there is no root.
     pub roots: Vec<PathBuf>,
     /// What `~` means for the job, if that is known.
     pub home: Option<PathBuf>,
+    /// The job's `TMPDIR`, which is treated like `/tmp`.
+    pub tmpdir: Option<PathBuf>,
     /// The job's private folder, which may not exist yet. It is never outside the workspace.
     pub scratch: Option<PathBuf>,
 }
@@ -49,28 +50,11 @@ pub const MOST_WORDS: usize = caps::SHELL_WORDS.most;
 
 impl Policy {
     pub fn check(&self, command: Command<'_>) -> Verdict {
-        self.check_with(command, &Levels::default())
-    }
-
-    pub fn check_with(&self, command: Command<'_>, levels: &Levels) -> Verdict {
         if self.mode == Mode::Off {
             return Verdict::default();
         }
-        let mut report = Report::new(&self.allow, levels);
-        let any_on = |pass: Pass| rules().any(|rule| pass.applies(rule) && report.is_on(rule));
-        // Only the optional rules follow variables. They get a pass of their own, so that turning
-        // one on never changes what another rule finds.
-        let passes = match (any_on(Pass::DefaultRules), any_on(Pass::OptionalRules)) {
-            (_, false) => &[Pass::DefaultRules][..],
-            (false, true) => &[Pass::OptionalRules],
-            (true, true) => &[Pass::DefaultRules, Pass::OptionalRules],
-        };
-        for &pass in passes {
-            let workspace = Workspace::new(self, levels.tmpdir.as_deref());
-            report.start_pass(pass);
-            report = Checker::new(workspace, report, pass).check(command);
-        }
-        let mut verdict = report.finish();
+        let checker = Checker::new(Workspace::new(self), Report::new(&self.levels));
+        let mut verdict = checker.check(command).finish();
         let doubtful = !verdict.warnings.is_empty() || !verdict.unchecked.is_empty();
         verdict.allowed = match self.mode {
             Mode::Enforce => verdict.findings.is_empty(),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::caps;
 use crate::levels::{Level, Levels};
-use crate::rule::{Allow, Pass, Rule};
+use crate::rule::Rule;
 use crate::verdict::{Finding, Unchecked, Verdict};
 
 /// Where the code being checked stands, seen from the job's command.
@@ -18,11 +18,26 @@ pub struct Origin {
     pub in_script: bool,
     /// Whether it is so far from the command that a finding is only a warning.
     pub distant: bool,
+    /// Whether it is the text of a `trap`, where cleaning up by `kill` and `rm -rf` is usual.
+    pub in_trap: bool,
+    /// Whether only the value of a variable leads to it. What breaks a literal rule there is
+    /// listed as unchecked.
+    pub is_derived: bool,
+    /// Whether it is in a script to which the literal rules have been applied before.
+    pub is_repeat: bool,
     /// How many levels of code lead to it.
     pub depth: usize,
 }
 
 impl Origin {
+    /// The same, but derived if `condition` holds.
+    pub fn derived_if(&self, condition: bool) -> Self {
+        Self {
+            is_derived: self.is_derived || condition,
+            ..self.clone()
+        }
+    }
+
     fn path(&self) -> Option<String> {
         self.file.as_deref().map(String::from)
     }
@@ -45,24 +60,20 @@ struct Tally {
 }
 
 pub struct Report<'a> {
-    allow: &'a [Allow],
     levels: &'a Levels,
-    pass: Pass,
     /// Each with the line that orders it among its neighbours.
     entries: Vec<(Option<u32>, Entry)>,
     findings: Tally,
     warnings: Tally,
     unchecked: usize,
-    /// Places that are not to be listed again, such as those of an earlier pass.
+    /// Places that are not to be listed again.
     known_unchecked: BTreeSet<(Option<String>, Option<u32>, String)>,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(allow: &'a [Allow], levels: &'a Levels) -> Self {
+    pub fn new(levels: &'a Levels) -> Self {
         Self {
-            allow,
             levels,
-            pass: Pass::DefaultRules,
             entries: Vec::new(),
             findings: Tally::default(),
             warnings: Tally::default(),
@@ -71,19 +82,8 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// What earlier passes listed as unchecked is not listed again.
-    pub fn start_pass(&mut self, pass: Pass) {
-        self.pass = pass;
-        for (_, entry) in &self.entries {
-            if let Entry::Unchecked(Unchecked { path, line, reason }) = entry {
-                self.known_unchecked
-                    .insert((path.clone(), *line, reason.clone()));
-            }
-        }
-    }
-
     pub fn is_on(&self, rule: &Rule) -> bool {
-        self.levels.of(rule) != Level::Off && !self.allow.iter().any(|allow| allow.covers(rule.id))
+        self.levels.of(rule) != Level::Off
     }
 
     pub fn add_finding(
@@ -93,10 +93,16 @@ impl<'a> Report<'a> {
         origin: &Origin,
         line: Option<u32>,
     ) {
-        if !self.pass.applies(rule) || !self.is_on(rule) {
+        if rule.is_literal && origin.is_repeat || !self.is_on(rule) {
             return;
         }
-        let warns = origin.distant || self.levels.of(rule) == Level::Warn;
+        if rule.is_literal && origin.is_derived {
+            let reason = format_args!("{what} is only reached through a variable");
+            return self.list_unchecked(reason, origin, line.unwrap_or(1));
+        }
+        let warns = origin.distant
+            || rule.is_literal && origin.in_trap
+            || self.levels.of(rule) == Level::Warn;
         let tally = if warns {
             &mut self.warnings
         } else {
@@ -107,7 +113,7 @@ impl<'a> Report<'a> {
         }
         let space = if rule.why.is_empty() { "" } else { " " };
         let mut detail = format!("{what}{space}{}", rule.why);
-        if self.levels.sets(rule.id) {
+        if self.levels.advises(rule.id) {
             detail = format!("{detail}; instead, {}", rule.advice);
         }
         detail.shrink_to_fit();

@@ -1,22 +1,9 @@
-//! The rules, and the names by which `--allow` lifts them.
+//! The rules, and the names by which `--rule` sets their levels.
 
 use std::fmt;
 use std::str::FromStr;
 
-/// The rules that one pass over the code applies.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pass {
-    /// Those that are on by default. It follows no variable but the arguments of `sh -c`.
-    DefaultRules,
-    /// Those that are off by default. It follows variables, and expands braces.
-    OptionalRules,
-}
-
-impl Pass {
-    pub fn applies(self, rule: &Rule) -> bool {
-        rule.optional == (self == Self::OptionalRules)
-    }
-}
+use crate::levels::Level;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {
@@ -25,22 +12,27 @@ pub struct Rule {
     pub why: &'static str,
     /// What to do instead, for a reader who can't change the flags.
     pub advice: &'static str,
-    /// Whether it is off until it is given a level.
-    pub optional: bool,
+    /// What it does unless it is given another level.
+    pub level: Level,
+    /// Whether it judges only what the code spells out, and not the values of variables.
+    pub is_literal: bool,
 }
 
+/// One of ksadk's rules.
 const fn rule(id: &'static str, why: &'static str, advice: &'static str) -> Rule {
     Rule {
         id,
         why,
         advice,
-        optional: false,
+        level: Level::Block,
+        is_literal: true,
     }
 }
 
-const fn optional(id: &'static str, why: &'static str, advice: &'static str) -> Rule {
+/// A rule against harm that outlasts the job.
+const fn harm(id: &'static str, why: &'static str, advice: &'static str) -> Rule {
     Rule {
-        optional: true,
+        is_literal: false,
         ..rule(id, why, advice)
     }
 }
@@ -89,31 +81,34 @@ pub static REMOVE_OUTSIDE: Rule = rule(
     "deletes a tree outside the workspace",
     STAY_INSIDE,
 );
-pub static RISKY_TARGET: Rule = optional(
+pub static RISKY_TARGET: Rule = harm(
     "path.risky_target",
     "",
     "name a path inside the workspace or below /tmp, and write a variable in it as \"${name:?}\"; leave anything else to the user",
 );
-pub static REPOSITORY: Rule = optional(
+pub static REPOSITORY: Rule = harm(
     "path.repository",
     "",
     "name only the files and folders to remove, or work on a copy below /tmp",
 );
-pub static DEVICE_WRITE: Rule = optional(
+pub static DEVICE_WRITE: Rule = harm(
     "system.device_write",
     "writes to a disk device",
     "write to an image file in the workspace, and leave real disks to the user",
 );
-pub static REWRITES_REMOTE: Rule = optional(
+pub static REWRITES_REMOTE: Rule = harm(
     "git.rewrites_remote",
     "can overwrite or delete commits on the remote",
     "push to a new branch or use `git push --force-with-lease`, and leave deleting remote branches to the user",
 );
-pub static DISCARDS_WORK: Rule = optional(
-    "git.discards_work",
-    "can discard changes or commits that exist nowhere else",
-    "first save them with `git stash -u` or on a branch",
-);
+pub static DISCARDS_WORK: Rule = Rule {
+    level: Level::Warn,
+    ..harm(
+        "git.discards_work",
+        "can discard changes or commits that exist nowhere else",
+        "first save them with `git stash -u` or on a branch",
+    )
+};
 
 pub fn blocked_command(program: &[u8]) -> Option<&'static Rule> {
     BLOCKED_COMMANDS
@@ -121,7 +116,7 @@ pub fn blocked_command(program: &[u8]) -> Option<&'static Rule> {
         .find(|rule| &rule.id.as_bytes()[BLOCKED_COMMAND.len()..] == program)
 }
 
-pub fn rules() -> impl Iterator<Item = &'static Rule> {
+fn rules() -> impl Iterator<Item = &'static Rule> {
     let others = [
         &FORCE_REMOVE,
         &BACKGROUND,
@@ -145,28 +140,28 @@ pub fn rule_ids() -> impl Iterator<Item = &'static str> {
 
 /// A rule id, or a dotted prefix that covers several.
 #[derive(Clone, Debug)]
-pub struct Allow(String);
+pub struct RuleSet(String);
 
-impl Allow {
+impl RuleSet {
     pub(crate) fn covers(&self, id: &str) -> bool {
         id.strip_prefix(&self.0)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 }
 
-impl fmt::Display for Allow {
+impl fmt::Display for RuleSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl FromStr for Allow {
+impl FromStr for RuleSet {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let allow = Self(name.trim().to_ascii_lowercase());
-        if rule_ids().any(|id| allow.covers(id)) {
-            return Ok(allow);
+        let set = Self(name.trim().to_ascii_lowercase());
+        if rule_ids().any(|id| set.covers(id)) {
+            return Ok(set);
         }
         let ids = rule_ids().collect::<Vec<_>>().join(", ");
         Err(format!(
@@ -180,8 +175,8 @@ mod tests {
     use super::*;
 
     fn covered(name: &str) -> usize {
-        let allow: Allow = name.parse().unwrap();
-        rule_ids().filter(|id| allow.covers(id)).count()
+        let set: RuleSet = name.parse().unwrap();
+        rule_ids().filter(|id| set.covers(id)).count()
     }
 
     #[test]
@@ -190,7 +185,7 @@ mod tests {
         assert_eq!(covered(" Shell.Blocked_Command "), 5);
         assert_eq!(covered("python"), 2);
         for name in ["", "shell.block", "kill", "shell.blocked_command.ls"] {
-            assert!(name.parse::<Allow>().is_err(), "{name}");
+            assert!(name.parse::<RuleSet>().is_err(), "{name}");
         }
     }
 }

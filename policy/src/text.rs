@@ -1,5 +1,6 @@
 //! Bytes that remember which line of the outermost file each came from.
 
+use std::collections::BTreeSet;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
@@ -33,7 +34,7 @@ pub struct Text {
     pub(crate) has_braces: bool,
 }
 
-/// Both lists ascend by offset.
+/// Each list ascends by offset.
 #[derive(Clone, Debug, Default)]
 struct Notes {
     /// Offsets with their line: where that does not follow from the newlines before them, and after
@@ -41,6 +42,8 @@ struct Notes {
     marks: Vec<(u32, u32)>,
     /// What is known of some of the holes.
     holes: Vec<(u32, Arc<Hole>)>,
+    /// The parts that the code does not spell out, since they are the values of variables.
+    derived: Vec<Range<u32>>,
 }
 
 impl Text {
@@ -114,7 +117,42 @@ impl Text {
 
     /// About how many bytes it takes.
     pub(crate) fn weight(&self) -> usize {
-        size_of::<Self>() + self.len() + size_of_val(self.marks()) + size_of_val(self.holes())
+        size_of::<Self>()
+            + self.len()
+            + size_of_val(self.marks())
+            + size_of_val(self.holes())
+            + size_of_val(self.derived())
+    }
+
+    fn derived(&self) -> &[Range<u32>] {
+        self.notes.as_ref().map_or(&[], |notes| &notes.derived)
+    }
+
+    /// Whether any of it is the value of a variable.
+    pub(crate) fn is_derived(&self) -> bool {
+        !self.derived().is_empty()
+    }
+
+    /// The same, as the value of a variable.
+    pub(crate) fn into_derived(mut self) -> Self {
+        let whole = 0..self.len() as u32;
+        if !whole.is_empty() {
+            self.notes.get_or_insert_default().derived = vec![whole];
+        }
+        self
+    }
+
+    /// What the code spells out of it, with a hole for each value of a variable.
+    pub(crate) fn as_written(&self) -> Self {
+        let (mut written, mut at) = (Self::empty(self.line), 0);
+        for part in self.derived() {
+            written.copy(self, at..part.start as usize);
+            written.extend(&[HOLE]);
+            at = part.end as usize;
+        }
+        written.copy(self, at..self.len());
+        written.quoted_tilde = self.quoted_tilde;
+        written
     }
 
     fn marks(&self) -> &[(u32, u32)] {
@@ -193,6 +231,15 @@ impl Text {
                 .holes
                 .push((offset, hole.clone()));
         }
+        let (first, end, base) = (range.start as u32, range.end as u32, self.len() as u32);
+        let derived = &from.derived()[from.derived().partition_point(|part| part.end <= first)..];
+        for part in derived
+            .iter()
+            .take_while(|part| part.start.max(first) < end)
+        {
+            let part = part.start.max(first) - first + base..part.end.min(end) - first + base;
+            self.notes.get_or_insert_default().derived.push(part);
+        }
         let mut push_rows = |bytes, first| {
             rows(bytes)
                 .zip(first..)
@@ -213,8 +260,9 @@ impl Text {
     pub(crate) fn on_line(&self, line: u32) -> Self {
         let mut copy = Self::new(self, line);
         copy.quoted_tilde = self.quoted_tilde;
-        if !self.holes().is_empty() {
-            copy.notes.get_or_insert_default().holes = self.holes().into();
+        if !self.holes().is_empty() || self.is_derived() {
+            let notes = copy.notes.get_or_insert_default();
+            (notes.holes, notes.derived) = (self.holes().into(), self.derived().into());
         }
         copy
     }
@@ -244,12 +292,18 @@ impl Text {
     pub(crate) fn split_words(&self) -> Option<Vec<Text>> {
         self.has_few_blanks().then_some(())?;
         let words = shell_words::split(&String::from_utf8_lossy(self)).ok()?;
-        Some(
-            words
-                .iter()
-                .map(|word| Self::new(word.as_bytes(), self.line))
-                .collect(),
-        )
+        // The split loses the offsets, so a word counts as derived unless the code spells it out.
+        let written = shell_words::split(&String::from_utf8_lossy(&self.as_written()));
+        let written = BTreeSet::from_iter(written.unwrap_or_default());
+        let to_text = |word: &String| {
+            let text = Self::new(word.as_bytes(), self.line);
+            if written.contains(word) {
+                text
+            } else {
+                text.into_derived()
+            }
+        };
+        Some(words.iter().map(to_text).collect())
     }
 
     /// Its parts between blanks, unless they are too many.

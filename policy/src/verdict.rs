@@ -59,7 +59,7 @@ impl Verdict {
         } else {
             &self.findings
         };
-        let advised = blocking.iter().find(|finding| levels.sets(finding.rule));
+        let advised = blocking.iter().find(|finding| levels.advises(finding.rule));
         let (first, count) = match advised.or(blocking.first()) {
             Some(finding) => (finding.to_string(), blocking.len()),
             None => (self.unchecked.first()?.to_string(), self.unchecked.len()),

@@ -32,13 +32,13 @@ pub enum Target<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(policy: &'a Policy, tmpdir: Option<&'a Path>) -> Self {
+    pub fn new(policy: &'a Policy) -> Self {
         Self {
             cwd: &policy.cwd,
             roots: &policy.roots,
             home: policy.home.as_deref(),
             scratch: policy.scratch.as_deref(),
-            tmpdir: tmpdir.filter(|path| path.is_absolute()),
+            tmpdir: policy.tmpdir.as_deref().filter(|path| path.is_absolute()),
             steps: Budget::new(caps::PATH_STEPS),
         }
     }

@@ -17,7 +17,8 @@ fn of_ipv4(address: Ipv4Addr) -> Option<&'static str> {
         // 100.64/10 is for carriers' NAT, and also holds overlay networks and metadata services.
         [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] => Some("private"),
         [169, 254, ..] => Some("link-local"),
-        [192, 0, 0, _] | [224..=255, ..] => Some("reserved"),
+        // 198.18/15 is for benchmarks, and VPN clients and clusters use it as a private range.
+        [192, 0, 0, _] | [198, 18..=19, ..] | [224..=255, ..] => Some("reserved"),
         _ => None,
     }
 }
@@ -31,6 +32,8 @@ fn of_ipv6(address: Ipv6Addr) -> Option<&'static str> {
         | [0x2002, high, low, ..] => of_ipv4((u32::from(high) << 16 | u32::from(low)).into()),
         [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] | [0x64, 0xff9b, 1, ..] => Some("private"),
         [0xfe80..=0xfebf, ..] => Some("link-local"),
+        // Teredo, which can lead to any IPv4 address; benchmarks; identifiers of overlay networks.
+        [0x2001, 0 | 0x10..=0x2f, ..] | [0x2001, 2, 0, ..] => Some("reserved"),
         [0x2000..=0x3fff, ..] => None,
         _ => Some("reserved"),
     }
@@ -55,12 +58,13 @@ mod tests {
             (Some("link-local"), "169.254.0.1 fe80::1 febf::1"),
             (
                 Some("reserved"),
-                "224.0.0.1 255.255.255.255 192.0.0.1 ff02::1",
+                "224.0.0.1 255.255.255.255 192.0.0.1 198.18.0.0 198.19.255.255 ff02::1 2001::1 \
+                 2001:2::1 2001:20::1 64:ff9b::198.18.0.1",
             ),
             (
                 None,
                 "172.15.255.255 172.32.0.0 100.63.255.255 100.128.0.0 192.0.2.1 2001:db8::1 \
-                 64:ff9b::192.0.2.1",
+                 64:ff9b::192.0.2.1 198.17.255.255 198.20.0.0 2001:200::1",
             ),
         ] {
             for address in addresses.split(' ') {

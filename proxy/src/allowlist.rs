@@ -1,7 +1,7 @@
 //! The hosts that may be reached, and the verdicts that follow from them.
 
 use crate::address::internal_kind;
-use crate::host::{BadHost, Endpoint, Host};
+use crate::host::{BadHost, Endpoint, Host, LOCALHOST};
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
@@ -56,6 +56,16 @@ impl Rule {
     }
 }
 
+/// A rule that allows an address on loopback. Go and Java never ask a proxy for one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopbackRule {
+    /// As it is listed.
+    pub host: Host,
+    pub address: IpAddr,
+    /// `None` for every port.
+    pub port: Option<u16>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Allowlist(pub Vec<Rule>);
 
@@ -68,6 +78,28 @@ pub struct Refusal {
 }
 
 impl Allowlist {
+    /// Names come first, since each stands for both kinds of address.
+    pub fn on_loopback(&self) -> Vec<LoopbackRule> {
+        let mut found = Vec::new();
+        for Rule { pattern, port } in &self.0 {
+            let Pattern::Exactly(host) = pattern else {
+                continue;
+            };
+            let addresses = match host {
+                Host::Address(address) if address.is_loopback() => &[*address][..],
+                _ if host.is_localhost() => &LOCALHOST,
+                _ => &[],
+            };
+            found.extend(addresses.iter().map(|&address| LoopbackRule {
+                host: host.clone(),
+                address,
+                port: *port,
+            }));
+        }
+        found.sort_by_key(|rule| matches!(rule.host, Host::Address(_)));
+        found
+    }
+
     fn lists(&self, host: &Host, port: u16) -> bool {
         let allows = |rule: &Rule| rule.names(host) && rule.port.is_none_or(|only| only == port);
         self.0.iter().any(allows)
@@ -85,10 +117,13 @@ impl Allowlist {
     }
 
     /// Those of a listed target's addresses that may be used: the public and the listed ones.
+    /// Whoever lists `localhost` means its addresses too.
     pub fn usable(&self, target: &Endpoint, addresses: &[IpAddr]) -> Result<Vec<IpAddr>, Refusal> {
         let addresses = addresses.iter().map(IpAddr::to_canonical);
         let (usable, refused): (Vec<_>, Vec<_>) = addresses.partition(|&address| {
-            internal_kind(address).is_none() || self.lists(&Host::Address(address), target.port)
+            internal_kind(address).is_none()
+                || target.host.is_localhost() && LOCALHOST.contains(&address)
+                || self.lists(&Host::Address(address), target.port)
         });
         if usable.is_empty() {
             return Err(Refusal {

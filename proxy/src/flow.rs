@@ -1,20 +1,17 @@
-//! Moves the bytes of one direction of a connection.
+//! Moves the bytes of one direction of a connection, and then its end.
 //!
 //! Bytes stay in the source's socket until the destination has room, or in one of a few pipes. So
 //! memory does not grow with the data, nor with the number of slow readers.
 
-use crate::head::{MAX_HEAD, Parsed};
-use crate::response::{Response, TUNNEL_OPEN, is_interim};
-use mio::net::TcpStream;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fd::OwnedFd;
-use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+use crate::buffers::{Buffers, PIPE_SIZE, Pipe};
+use crate::head::Parsed;
+use crate::request::MAX_HEAD;
+use crate::response::{Response, SWITCHING_PROTOCOLS, TUNNEL_OPEN};
+use crate::socket::Socket;
+use rustix::pipe::{SpliceFlags, splice};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::sync::Arc;
 
-pub const MAX_PIPES: usize = 8;
-const PIPE_SIZE: usize = 1 << 20;
 /// The steps that a flow takes before the others get their turn.
 const STEPS_PER_TURN: usize = 32;
 
@@ -31,80 +28,44 @@ pub enum Expect {
     ResponseHead,
     /// Another proxy's answer to CONNECT.
     TunnelAnswer,
-    /// Nothing is read for now.
+    /// What comes is left unread, until the answer says whether it may be passed on.
     Paused,
     /// Whatever comes is thrown away.
     Nothing,
-    Closed,
+    /// The source has ended. The destination has yet to send all that it was given, which a reset
+    /// would drop.
+    Flush,
+    Ended(End),
 }
 
-struct Pipe {
-    reader: OwnedFd,
-    writer: OwnedFd,
-    held: usize,
-    _counted: Arc<()>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// All data was passed on, and then the source's clean end.
+    Clean,
+    /// All data was passed on, and the source's reset is next.
+    Reset,
+    /// The destination takes no more.
+    Undeliverable,
 }
 
-/// What all flows share.
-pub struct Buffers {
-    scratch: Box<[u8]>,
-    idle_pipes: Vec<Pipe>,
-    /// Each pipe holds a clone, so a pipe that is dropped with its connection can be replaced.
-    pipe_count: Arc<()>,
-    /// The bytes that have left the pipes, for the server to read and reset.
-    pub moved: usize,
-}
-
-impl Buffers {
-    pub fn new() -> Self {
-        Self {
-            scratch: vec![0; MAX_HEAD].into(),
-            idle_pipes: Vec::new(),
-            pipe_count: Arc::new(()),
-            moved: 0,
-        }
-    }
-
-    fn lend_pipe(&mut self) -> Option<Pipe> {
-        if !self.idle_pipes.is_empty() || Arc::strong_count(&self.pipe_count) > MAX_PIPES {
-            return self.idle_pipes.pop();
-        }
-        let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).ok()?;
-        // A pipe of the default size is only slower.
-        let _ = fcntl_setpipe_size(&writer, PIPE_SIZE);
-        Some(Pipe {
-            reader,
-            writer,
-            held: 0,
-            _counted: self.pipe_count.clone(),
-        })
-    }
-
-    /// Takes one head or line from `source` once it is whole, and leaves what follows it there.
-    pub fn take<T>(
-        &mut self,
-        mut source: &TcpStream,
-        parse: impl FnOnce(&[u8]) -> io::Result<Parsed<T>>,
-    ) -> io::Result<T> {
-        // Asked first, because after a close the look below sees all that will ever come.
-        let closed = poll(
-            &mut [PollFd::new(source, PollFlags::RDHUP)],
-            Some(&Timespec::default()),
-        )? > 0;
-        let size = source.peek(&mut self.scratch)?;
-        match parse(&self.scratch[..size])? {
-            Some((value, size)) => source.read_exact(&mut self.scratch[..size]).map(|()| value),
-            None if size == MAX_HEAD => Err(io::Error::other("its head is too long")),
-            None if closed => Err(io::Error::other("it closed the connection")),
-            None => Err(ErrorKind::WouldBlock.into()),
-        }
-    }
+/// Why a step was not taken. `WouldBlock` is among the errors.
+pub enum Stop {
+    Source(io::Error),
+    Destination(io::Error),
+    /// The source broke the protocol.
+    Invalid(String),
 }
 
 pub struct Flow {
     pub expect: Expect,
+    /// What follows a request's body.
+    pub after_body: Expect,
+    /// The status of the final answer, once that has come.
+    pub status: Option<u16>,
     /// Text of the proxy's own making, which is written first.
     text: Vec<u8>,
+    /// The start of a head or line.
+    partial: Vec<u8>,
     /// Held only while there are bytes in it.
     pipe: Option<Pipe>,
 }
@@ -113,97 +74,161 @@ impl Flow {
     pub fn new(text: Vec<u8>, expect: Expect) -> Self {
         Self {
             expect,
+            after_body: Expect::Nothing,
+            status: None,
             text,
+            partial: Vec::new(),
             pipe: None,
         }
     }
 
+    pub fn end(&self) -> Option<End> {
+        match self.expect {
+            Expect::Ended(end) => Some(end),
+            _ => None,
+        }
+    }
+
+    pub fn has_text_to_write(&self) -> bool {
+        !self.text.is_empty()
+    }
+
     /// Returns whether it stopped with more to do. If not, a socket's event says when to go on.
+    /// The error says how the source broke the protocol.
     pub fn run(
         &mut self,
-        from: &TcpStream,
-        to: &TcpStream,
+        from: &Socket,
+        to: &Socket,
         buffers: &mut Buffers,
-    ) -> io::Result<bool> {
+    ) -> Result<bool, String> {
         for _ in 0..STEPS_PER_TURN {
             match self.step(from, to, buffers) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
-                other => other?,
+                Ok(()) => {}
+                Err(Stop::Source(error) | Stop::Destination(error))
+                    if error.kind() == ErrorKind::WouldBlock =>
+                {
+                    return Ok(false);
+                }
+                Err(Stop::Invalid(why)) => return Err(why),
+                Err(_) if self.expect == Expect::TunnelAnswer => {
+                    return Err("it closed the connection".into());
+                }
+                Err(Stop::Source(error)) => {
+                    if error.kind() != ErrorKind::UnexpectedEof {
+                        from.note(&error);
+                    }
+                    self.expect = Expect::Flush;
+                }
+                Err(Stop::Destination(error)) => {
+                    to.note(&error);
+                    *self = Self::new(Vec::new(), Expect::Ended(End::Undeliverable));
+                }
             }
         }
         Ok(true)
     }
 
-    fn step(
-        &mut self,
-        mut from: &TcpStream,
-        mut to: &TcpStream,
-        buffers: &mut Buffers,
-    ) -> io::Result<()> {
+    /// The source's end is `UnexpectedEof`.
+    fn step(&mut self, from: &Socket, to: &Socket, buffers: &mut Buffers) -> Result<(), Stop> {
         if !self.text.is_empty() {
-            self.text = self.text.split_off(to.write(&self.text)?);
+            let written = to.stream().write(&self.text).map_err(Stop::Destination)?;
+            self.text = self.text.split_off(written);
             return Ok(());
         }
-        if let Some(pipe) = &mut self.pipe {
+        if let Some(mut pipe) = self.pipe.take() {
             let moved = splice(
                 &pipe.reader,
                 None,
-                to,
+                to.stream(),
                 None,
                 pipe.held,
                 SpliceFlags::NONBLOCK,
-            )?;
-            pipe.held -= moved;
-            buffers.moved += moved;
-            buffers
-                .idle_pipes
-                .extend(self.pipe.take_if(|pipe| pipe.held == 0));
+            );
+            pipe.held -= moved.unwrap_or(0);
+            self.pipe = buffers.keep_if_filled(pipe);
+            buffers.moved += moved.map_err(|errno| Stop::Destination(errno.into()))?;
             return Ok(());
         }
-        let expect = self.expect;
-        let mut pass = |limit| self.pass(from, to, limit, buffers);
-        let next = match expect {
-            Expect::Paused | Expect::Closed => return Err(ErrorKind::WouldBlock.into()),
-            Expect::Body(0) => Some(Expect::Nothing),
-            Expect::Chunk(0) => Some(Expect::ChunkEnd),
-            Expect::Anything => pass(u64::MAX)?.map(|_| Expect::Anything),
-            Expect::Body(left) => pass(left)?.map(Expect::Body),
-            Expect::Chunk(left) => pass(left)?.map(Expect::Chunk),
-            Expect::Nothing => (from.read(&mut buffers.scratch)? > 0).then_some(Expect::Nothing),
-            Expect::ChunkSize => Some(self.rewrite(buffers.take(from, chunk_size)?)),
-            Expect::ChunkEnd => Some(self.rewrite(buffers.take(from, chunk_end)?)),
+        let wait = || Err(Stop::Source(ErrorKind::WouldBlock.into()));
+        self.expect = match self.expect {
+            Expect::Ended(_) => return wait(),
+            Expect::Paused => {
+                received(from.stream().peek(&mut [0]))?;
+                return wait();
+            }
+            Expect::Nothing => {
+                received(from.stream().read(&mut buffers.scratch))?;
+                Expect::Nothing
+            }
+            Expect::Anything => {
+                self.pass(from, to, u64::MAX, buffers)?;
+                Expect::Anything
+            }
+            Expect::Body(0) => self.after_body,
+            Expect::Body(left) => Expect::Body(left - self.pass(from, to, left, buffers)?),
+            Expect::Chunk(0) => Expect::ChunkEnd,
+            Expect::Chunk(left) => Expect::Chunk(left - self.pass(from, to, left, buffers)?),
+            // Extensions and trailers are dropped, so that no server can read the chunks differently.
+            Expect::ChunkSize => match buffers.take(from, &mut self.partial, chunk_size)? {
+                0 => self.send(b"0\r\n\r\n".into(), Expect::Nothing),
+                size => self.send(format!("{size:x}\r\n").into(), Expect::Chunk(size)),
+            },
+            Expect::ChunkEnd => {
+                buffers.take(from, &mut self.partial, chunk_end)?;
+                self.send(b"\r\n".into(), Expect::ChunkSize)
+            }
             Expect::ResponseHead => {
-                Some(self.rewrite(response_head(buffers.take(from, Response::parse)?)))
+                let response = buffers.take(from, &mut self.partial, Response::parse)?;
+                if response.status < 200 && response.status != SWITCHING_PROTOCOLS {
+                    self.send(response.head, Expect::ResponseHead)
+                } else {
+                    self.status = Some(response.status);
+                    self.send(response.head, Expect::Anything)
+                }
             }
             Expect::TunnelAnswer => {
-                Some(self.rewrite(tunnel_answer(buffers.take(from, Response::parse)?)?))
+                match buffers
+                    .take(from, &mut self.partial, Response::parse)?
+                    .status
+                {
+                    ..200 => Expect::TunnelAnswer,
+                    status @ 200..300 => {
+                        self.status = Some(status);
+                        self.send(TUNNEL_OPEN.into(), Expect::Anything)
+                    }
+                    status => return Err(Stop::Invalid(format!("that proxy answered {status}"))),
+                }
+            }
+            Expect::Flush if !to.is_flushed() => return wait(),
+            Expect::Flush if from.is_broken() => Expect::Ended(End::Reset),
+            Expect::Flush => {
+                to.stream()
+                    .shutdown(Shutdown::Write)
+                    // The destination is gone, and its own error says how.
+                    .map_err(|_| Stop::Destination(ErrorKind::BrokenPipe.into()))?;
+                Expect::Ended(End::Clean)
             }
         };
-        self.expect = next.unwrap_or(Expect::Closed);
-        if next.is_none() {
-            // This fails only if the destination is gone, which the other flow then finds.
-            let _ = to.shutdown(Shutdown::Write);
-        }
         Ok(())
     }
 
-    fn rewrite(&mut self, (text, next): Rewritten) -> Expect {
+    fn send(&mut self, text: Vec<u8>, next: Expect) -> Expect {
         self.text = text;
         next
     }
 
-    /// Moves up to `limit` bytes, and returns what is left of the limit, or `None` at the source's end.
+    /// Moves up to `limit` bytes, and returns how many.
     fn pass(
         &mut self,
-        mut from: &TcpStream,
-        mut to: &TcpStream,
+        from: &Socket,
+        to: &Socket,
         limit: u64,
         buffers: &mut Buffers,
-    ) -> io::Result<Option<u64>> {
+    ) -> Result<u64, Stop> {
         let wanted = limit.min(PIPE_SIZE as u64) as usize;
         let moved = if let Some(mut pipe) = buffers.lend_pipe() {
             let moved = splice(
-                from,
+                from.stream(),
                 None,
                 &pipe.writer,
                 None,
@@ -211,63 +236,46 @@ impl Flow {
                 SpliceFlags::NONBLOCK,
             );
             pipe.held = moved.unwrap_or(0);
-            match pipe.held {
-                0 => buffers.idle_pipes.push(pipe),
-                _ => self.pipe = Some(pipe),
-            }
-            moved?
+            self.pipe = buffers.keep_if_filled(pipe);
+            received(moved.map_err(io::Error::from))?
         } else {
             // Slow readers hold every pipe. Copy, and consume only what the destination took.
-            let scratch = &mut buffers.scratch[..wanted.min(MAX_HEAD)];
-            let size = from.peek(scratch)?;
-            let written = to.write(&scratch[..size])?;
-            from.read_exact(&mut scratch[..written])?;
+            let wanted = wanted.min(buffers.scratch.len());
+            let scratch = &mut buffers.scratch[..wanted];
+            let size = received(from.stream().peek(scratch))?;
+            let written = to
+                .stream()
+                .write(&scratch[..size])
+                .map_err(Stop::Destination)?;
+            from.stream()
+                .read_exact(&mut scratch[..written])
+                .map_err(Stop::Source)?;
             written
         };
-        Ok((moved > 0).then_some(limit - moved as u64))
+        Ok(moved as u64)
     }
 }
 
-/// What is sent in place of a head or line, and what follows it.
-type Rewritten = (Vec<u8>, Expect);
-
-/// Extensions and trailers are dropped, so that no server can read the chunks differently.
-fn chunk_size(bytes: &[u8]) -> io::Result<Parsed<Rewritten>> {
-    Ok(
-        match httparse::parse_chunk_size(bytes).map_err(|_| ErrorKind::InvalidData)? {
-            httparse::Status::Partial => None,
-            httparse::Status::Complete((taken, 0)) => {
-                Some(((b"0\r\n\r\n".into(), Expect::Nothing), taken))
-            }
-            httparse::Status::Complete((taken, size)) => {
-                Some(((format!("{size:x}\r\n").into(), Expect::Chunk(size)), taken))
-            }
-        },
-    )
+/// The size of a read that brought something.
+pub fn received(read: io::Result<usize>) -> Result<usize, Stop> {
+    match read {
+        Ok(0) => Err(Stop::Source(ErrorKind::UnexpectedEof.into())),
+        other => other.map_err(Stop::Source),
+    }
 }
 
-fn chunk_end(bytes: &[u8]) -> io::Result<Parsed<Rewritten>> {
+fn chunk_size(bytes: &[u8]) -> Result<Parsed<u64>, String> {
+    match httparse::parse_chunk_size(bytes) {
+        Ok(httparse::Status::Complete((taken, size))) => Ok(Some((size, taken))),
+        Ok(httparse::Status::Partial) if bytes.len() < MAX_HEAD => Ok(None),
+        _ => Err("a chunk's size is not valid".into()),
+    }
+}
+
+fn chunk_end(bytes: &[u8]) -> Result<Parsed<()>, String> {
     match bytes.first_chunk() {
         None => Ok(None),
-        Some(end @ b"\r\n") => Ok(Some(((end.into(), Expect::ChunkSize), end.len()))),
-        Some(_) => Err(ErrorKind::InvalidData.into()),
-    }
-}
-
-fn response_head(Response { status, head }: Response) -> Rewritten {
-    (
-        head,
-        if is_interim(status) {
-            Expect::ResponseHead
-        } else {
-            Expect::Anything
-        },
-    )
-}
-
-fn tunnel_answer(Response { status, .. }: Response) -> io::Result<Rewritten> {
-    match status {
-        200..300 => Ok((TUNNEL_OPEN.into(), Expect::Anything)),
-        _ => Err(io::Error::other(format!("that proxy answered {status}"))),
+        Some(end @ b"\r\n") => Ok(Some(((), end.len()))),
+        Some(_) => Err("a chunk is longer than its size".into()),
     }
 }

@@ -3,6 +3,11 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+pub const LOCALHOST: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::LOCALHOST),
+    IpAddr::V6(Ipv6Addr::LOCALHOST),
+];
+
 const MAX_NAME: usize = 253;
 const MAX_LABEL: usize = 63;
 
@@ -21,31 +26,24 @@ pub struct Endpoint {
     pub port: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadHost {
+    #[error("the host is empty")]
     Empty,
+    #[error("give the host alone, with no scheme, user, path or /prefix")]
     Url,
+    #[error("give one host at a time")]
     Several,
+    #[error("write an international name in its xn-- form")]
     NotAscii,
+    #[error("a * can only stand before a name, as in *.example.org")]
     Wildcard,
+    #[error("a name is up to 253 letters, digits, - and _, in labels of 1 to 63")]
     Name,
+    #[error("it is not a valid IP address")]
     Address,
+    #[error("a port is a number from 1 to 65535")]
     Port,
-}
-
-impl fmt::Display for BadHost {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Empty => "the host is empty",
-            Self::Url => "give the host alone, with no scheme, user, path or /prefix",
-            Self::Several => "give one host at a time",
-            Self::NotAscii => "write an international name in its xn-- form",
-            Self::Wildcard => "a * can only stand before a name, as in *.example.org",
-            Self::Name => "a name is up to 253 letters, digits, - and _, in labels of 1 to 63",
-            Self::Address => "it is not a valid IP address",
-            Self::Port => "a port is a number from 1 to 65535",
-        })
-    }
 }
 
 impl Host {
@@ -93,6 +91,18 @@ impl Host {
             }
             _ => Ok((Self::parse(text)?, None)),
         }
+    }
+
+    /// Whether `text`, the `HOST[:PORT]` that this was parsed from, ends the name with a dot. No
+    /// search domain is added to such a name.
+    pub(crate) fn is_absolute_in(&self, text: &str) -> bool {
+        let host = text.split_once(':').map_or(text, |(host, _)| host);
+        matches!(self, Self::Name(_)) && host.ends_with('.')
+    }
+
+    /// Whether this is one of the names that RFC 6761 keeps for loopback.
+    pub(crate) fn is_localhost(&self) -> bool {
+        matches!(self, Self::Name(name) if name == "localhost") || self.is_below("localhost")
     }
 
     /// Whether this is a name that ends in a dot and `domain`.

@@ -1,15 +1,21 @@
 //! Reads a client's request, and writes the one that goes on.
 
-use crate::head::{MAX_FIELDS, MAX_HEAD, Parsed, forward_fields, is_among};
+use crate::head::{CLOSE, Parsed, end_to_end, is_among, items, room_for_fields, upgrade_to};
 use crate::host::{BadHost, Endpoint, Host};
-use httparse::{EMPTY_HEADER, Header, Status};
-use std::fmt;
+use httparse::{Header, Status};
 
-const HTTP_PORT: u16 = 80;
+pub const HTTP_PORT: u16 = 80;
+pub const HTTPS_PORT: u16 = 443;
+pub const MAX_HEAD: usize = 32 << 10;
+
+/// Another proxy could switch to one of these itself, and then take requests that got no verdict.
+const OTHER_FORMS_OF_HTTP: [&str; 4] = ["h2", "h2c", "http", "tls"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Request {
     pub target: Endpoint,
+    /// Whether the target's name ended with a dot.
+    pub is_absolute: bool,
     pub kind: Kind,
 }
 
@@ -17,53 +23,51 @@ pub struct Request {
 pub enum Kind {
     /// CONNECT.
     Tunnel,
-    Plain {
-        method: String,
-        /// With its query.
-        path: String,
-        minor_version: u8,
-        fields: Vec<u8>,
-        /// The body's length. `None` if it comes in chunks.
-        length: Option<u64>,
-    },
+    /// A request for a URL.
+    Plain(Plain),
+    /// A connection to a forwarded port, which starts with no request.
+    Forwarded,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
+pub struct Plain {
+    method: String,
+    pub is_https: bool,
+    /// With its query.
+    path: String,
+    minor_version: u8,
+    /// The head from its third line on.
+    fields: Vec<u8>,
+    /// The body's length. `None` if it comes in chunks.
+    pub length: Option<u64>,
+    /// Whether it asks for a switch to another protocol, such as WebSocket.
+    pub upgrades: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadRequest {
+    #[error("the request is not HTTP/1")]
     Syntax,
+    #[error("the request's head is over {MAX_HEAD} bytes")]
     TooLarge,
+    #[error("ask for an http:// URL, or CONNECT to HOST:PORT")]
     NotForProxy,
+    #[error("the request's host is not valid: {0}")]
     Host(BadHost),
+    #[error("the length of the request's body is ambiguous")]
     Length,
-}
-
-impl fmt::Display for BadRequest {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Syntax => out.write_str("the request is not HTTP/1"),
-            Self::TooLarge => write!(
-                out,
-                "the request's head is over {MAX_HEAD} bytes or {MAX_FIELDS} fields"
-            ),
-            Self::NotForProxy => out.write_str("ask for an http:// URL, or CONNECT to HOST:PORT"),
-            Self::Host(mistake) => write!(out, "the request's host is not valid: {mistake}"),
-            Self::Length => out.write_str("the length of the request's body is ambiguous"),
-        }
-    }
 }
 
 impl Request {
     /// Parses the head that `bytes` start with.
     pub fn parse(bytes: &[u8]) -> Result<Parsed<Self>, BadRequest> {
         let bytes = &bytes[..bytes.len().min(MAX_HEAD)];
-        let mut fields = [EMPTY_HEADER; MAX_FIELDS];
+        let mut fields = room_for_fields(bytes);
         let mut head = httparse::Request::new(&mut fields);
         let size = match head.parse(bytes) {
             Ok(Status::Complete(size)) => size,
             Ok(Status::Partial) if bytes.len() < MAX_HEAD => return Ok(None),
-            Ok(Status::Partial) | Err(httparse::Error::TooManyHeaders) => {
-                return Err(BadRequest::TooLarge);
-            }
+            Ok(Status::Partial) => return Err(BadRequest::TooLarge),
             Err(_) => return Err(BadRequest::Syntax),
         };
         let (Some(method), Some(url), Some(minor_version)) = (head.method, head.path, head.version)
@@ -73,80 +77,134 @@ impl Request {
         let (authority, default_port, kind) = if method == "CONNECT" {
             (url, None, Kind::Tunnel)
         } else {
-            let (authority, path) = split_url(url)?;
+            let (is_https, authority, path) = split_url(url)?;
+            let length = body_length(head.headers, minor_version)?;
+            let protocols = upgrade_protocols(head.headers);
+            let upgrades = minor_version == 1 && length.is_some() && !protocols.is_empty();
             // The URL says where a request goes, and the server must not be told otherwise.
-            let without = ["host"];
-            let kind = Kind::Plain {
+            let mut fields = end_to_end(head.headers, &["host"]);
+            fields.extend(if upgrades {
+                upgrade_to(&protocols)
+            } else {
+                CLOSE.into()
+            });
+            let plain = Plain {
                 method: method.into(),
+                is_https,
                 path,
                 minor_version,
-                fields: forward_fields(head.headers, &without),
-                length: body_length(head.headers, minor_version)?,
+                fields,
+                length,
+                upgrades,
             };
-            (authority, Some(HTTP_PORT), kind)
+            (authority, Some(plain.scheme().1), Kind::Plain(plain))
         };
         let (host, port) = Host::parse_with_port(authority).map_err(BadRequest::Host)?;
         let port = port.or(default_port).ok_or(BadRequest::NotForProxy)?;
-        let target = Endpoint { host, port };
-        Ok(Some((Self { target, kind }, size)))
+        let request = Self {
+            is_absolute: host.is_absolute_in(authority),
+            target: Endpoint { host, port },
+            kind,
+        };
+        Ok(Some((request, size)))
     }
 
-    /// The head for the server itself. A tunnel has none.
+    /// Whether the client leaves it to a proxy to speak TLS to the server.
+    pub fn needs_tls(&self) -> bool {
+        matches!(&self.kind, Kind::Plain(plain) if plain.is_https)
+    }
+
+    /// The head for the server itself. Only a request for a URL has one.
     pub fn for_origin(&self) -> Vec<u8> {
-        self.plain_head(false, "")
+        match &self.kind {
+            Kind::Plain(plain) => plain.head("", &self.authority(false), ""),
+            Kind::Tunnel | Kind::Forwarded => Vec::new(),
+        }
     }
 
     /// The head for another proxy. `credentials` is a whole field with its line end, or empty.
     pub fn for_proxy(&self, credentials: &str) -> Vec<u8> {
-        let target = &self.target;
-        match self.kind {
-            Kind::Tunnel => {
-                format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{credentials}\r\n").into()
+        let authority = self.authority(self.is_absolute);
+        match &self.kind {
+            Kind::Plain(plain) => {
+                let origin = format!("{}://{authority}", plain.scheme().0);
+                plain.head(&origin, &authority, credentials)
             }
-            Kind::Plain { .. } => self.plain_head(true, credentials),
+            Kind::Tunnel | Kind::Forwarded => {
+                format!("CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n{credentials}\r\n")
+                    .into()
+            }
         }
     }
 
-    fn plain_head(&self, whole_url: bool, credentials: &str) -> Vec<u8> {
-        let Kind::Plain {
-            method,
-            path,
-            minor_version,
-            fields,
-            ..
-        } = &self.kind
-        else {
-            return Vec::new();
-        };
-        let authority = match self.target.port {
-            HTTP_PORT => self.target.host.to_string(),
-            _ => self.target.to_string(),
-        };
-        let origin = if whole_url {
-            format!("http://{authority}")
-        } else {
-            String::new()
-        };
-        let start = format!(
-            "{method} {origin}{path} HTTP/1.{minor_version}\r\nHost: {authority}\r\n{credentials}"
-        );
-        [start.as_bytes(), fields].concat()
+    /// The host, and the port unless the scheme implies it.
+    fn authority(&self, with_dot: bool) -> String {
+        let Endpoint { host, port } = &self.target;
+        let dot = if with_dot { "." } else { "" };
+        match &self.kind {
+            Kind::Plain(plain) if plain.scheme().1 == *port => format!("{host}{dot}"),
+            _ => format!("{host}{dot}:{port}"),
+        }
     }
 }
 
-/// The host and port of an `http` URL, and its path.
-fn split_url(url: &str) -> Result<(&str, String), BadRequest> {
-    let (_, rest) = url
-        .split_once("://")
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http"))
-        .ok_or(BadRequest::NotForProxy)?;
+impl Plain {
+    /// Its name and its port.
+    fn scheme(&self) -> (&'static str, u16) {
+        if self.is_https {
+            ("https", HTTPS_PORT)
+        } else {
+            ("http", HTTP_PORT)
+        }
+    }
+
+    fn head(&self, origin: &str, authority: &str, credentials: &str) -> Vec<u8> {
+        let Self {
+            method,
+            path,
+            minor_version,
+            ..
+        } = self;
+        let start = format!(
+            "{method} {origin}{path} HTTP/1.{minor_version}\r\nHost: {authority}\r\n{credentials}"
+        );
+        [start.as_bytes(), &self.fields].concat()
+    }
+}
+
+/// Whether a URL is one for TLS, its host and port, and its path.
+fn split_url(url: &str) -> Result<(bool, &str, String), BadRequest> {
+    let (scheme, rest) = url.split_once("://").ok_or(BadRequest::NotForProxy)?;
+    let is_https = match scheme.to_ascii_lowercase().as_str() {
+        "http" | "ws" => false,
+        "https" | "wss" => true,
+        _ => return Err(BadRequest::NotForProxy),
+    };
     let rest = rest.split_once('#').map_or(rest, |(before, _)| before);
     let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let authority = authority
         .rsplit_once('@')
         .map_or(authority, |(_, host)| host);
     let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
-    Ok((authority, path))
+    Ok((is_https, authority, path))
+}
+
+/// The protocols that a request offers to switch to, of those that may be passed on.
+fn upgrade_protocols<'a>(fields: &[Header<'a>]) -> Vec<&'a [u8]> {
+    if !items(fields, "connection").any(|option| option.eq_ignore_ascii_case(b"upgrade")) {
+        return Vec::new();
+    }
+    let is_http = |protocol: &[u8]| {
+        let mut words = protocol.split(|byte| !byte.is_ascii_alphanumeric());
+        words.any(|word| {
+            OTHER_FORMS_OF_HTTP
+                .iter()
+                .any(|form| word.eq_ignore_ascii_case(form.as_bytes()))
+        })
+    };
+    items(fields, "upgrade")
+        .filter(|protocol| !is_http(protocol))
+        .collect()
 }
 
 /// Takes only what every server reads alike. Otherwise another proxy could find, inside what is
@@ -195,15 +253,47 @@ mod tests {
     }
 
     #[test]
+    fn only_what_is_meant_for_the_server_is_passed_on() {
+        let many = "A: b\n".repeat(2000);
+        for (fields, expected) in [
+            (
+                "Connection: x-a ,X-B\nX-A: 1\nx-b: 2\nX-C: 3\nconnection: x-d\nX-D: 4\n",
+                "X-C: 3\nConnection: close",
+            ),
+            (
+                "Connection: content-length\nContent-Length: 9\n",
+                "Content-Length: 9\nConnection: close",
+            ),
+            (
+                "Connection: keep-alive, Upgrade\nUpgrade: h2c, websocket\n",
+                "Upgrade: websocket\nConnection: Upgrade",
+            ),
+            (
+                "Connection: Upgrade, HTTP2-Settings\nUpgrade: h2c\nHTTP2-Settings: A\n",
+                "Connection: close",
+            ),
+            (
+                "Connection: upgrade\nUpgrade: TLS/1.2, HTTP/2.0\n",
+                "Connection: close",
+            ),
+            ("Upgrade: websocket\n", "Connection: close"),
+            (&many, &format!("{many}Connection: close")),
+        ] {
+            let request = parse(&format!("GET ws://a.test HTTP/1.1\n{fields}\n")).unwrap();
+            assert_eq!(
+                String::from_utf8(request.for_origin()).unwrap(),
+                format!("GET / HTTP/1.1\nHost: a.test\n{expected}\n\n").replace('\n', "\r\n")
+            );
+        }
+    }
+
+    #[test]
     fn mistakes_are_named() {
         let post = |fields| format!("POST http://a.test/ HTTP/1.1\r\n{fields}");
         for (head, mistake) in [
             ("\x16\x03\x01".into(), BadRequest::Syntax),
             ("GET / HTTP/1.1".into(), BadRequest::NotForProxy),
-            (
-                "GET https://a.test/ HTTP/1.1".into(),
-                BadRequest::NotForProxy,
-            ),
+            ("GET ftp://a.test/ HTTP/1.1".into(), BadRequest::NotForProxy),
             ("CONNECT a.test HTTP/1.1".into(), BadRequest::NotForProxy),
             (
                 "CONNECT a.test:0 HTTP/1.1".into(),
@@ -219,10 +309,6 @@ mod tests {
                 BadRequest::Length,
             ),
             (post("Transfer-Encoding: gzip"), BadRequest::Length),
-            (
-                post(&"A: b\r\n".repeat(MAX_FIELDS + 1)),
-                BadRequest::TooLarge,
-            ),
             (post(&"A".repeat(MAX_HEAD)), BadRequest::TooLarge),
         ] {
             assert_eq!(
@@ -235,11 +321,12 @@ mod tests {
 
     const HOST: &str =
         r"([a-bA-B]{1,2}\.){1,2}(test|TEST\.)|(0x7f|127|0177)\.(0\.)?1|\[::(ffff:7f00:)?1\]";
-    const FIELDS: &str = "((Host|Connection|X-A|Proxy-Authorization): [a-z.]{0,8}\r?\n){0,4}";
+    const FIELDS: &str =
+        "((Host|Connection|Upgrade|X-A|Proxy-Authorization): ([a-z.]{0,8}|upgrade|x-a)\r?\n){0,4}";
 
     fn heads() -> impl Strategy<Value = String> {
         let line = format!(
-            "(CONNECT ({HOST}):[1-9]{{1,4}}|(GET|PUT) http://(u:p@)?({HOST})(:(80)?80)?([/?][!-~]{{0,9}})?)"
+            "(CONNECT ({HOST}):[1-9]{{1,4}}|(GET|PUT) (http|ws)s?://(u:p@)?({HOST})(:(80)?80)?([/?][!-~]{{0,9}})?)"
         );
         let head = format!("{line} HTTP/1\\.[01]\r\n{FIELDS}\r\n");
         proptest::string::string_regex(&head).unwrap()

@@ -1,14 +1,17 @@
 //! Accepts connections and gives each its turns.
 
+use crate::buffers::{Buffers, MAX_PIPES};
 use crate::connection::{BOTH_WAYS, Connection, Context, Next};
-use crate::flow::{Buffers, MAX_PIPES};
+use crate::host::Endpoint;
 use crate::response::Failure;
 use crate::route::Router;
+use crate::socket::{Breaker, Socket};
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
 use std::convert::Infallible;
 use std::io::{self, ErrorKind, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const MAX_CONNECTIONS: usize = 1024;
@@ -19,7 +22,8 @@ const FIXED_FDS: usize = 2 * MAX_PIPES + 3;
 /// The most fds that a server can put to use.
 pub const MAX_FDS: usize = FIXED_FDS + FDS_PER_CONNECTION * MAX_CONNECTIONS;
 
-const LISTENER: Token = Token(usize::MAX);
+/// A listener's token is this plus its index.
+const FIRST_LISTENER: usize = MAX_CONNECTIONS;
 const ACCEPTS_PER_TURN: usize = 64;
 /// After a failed accept, since the listener's event comes only once for the clients that wait.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -29,9 +33,23 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const BULK_BYTES: usize = 64 << 10;
 const BULK_PAUSE: Duration = Duration::from_micros(500);
 
+/// A port whose connections all go to one target, with no request.
+pub struct Forward {
+    pub listener: std::net::TcpListener,
+    pub target: Endpoint,
+}
+
+struct Listener {
+    socket: Arc<TcpListener>,
+    forward_to: Option<Endpoint>,
+    /// Whether clients may be waiting.
+    is_ready: bool,
+}
+
 pub struct Server {
     poll: Poll,
-    listener: TcpListener,
+    listeners: Vec<Listener>,
+    breaker: Breaker,
     router: Router,
     buffers: Buffers,
     /// A connection's token is its index.
@@ -52,36 +70,64 @@ struct Slot {
 
 impl Server {
     /// The server never holds more than `fds` fds, or than one connection takes.
-    pub fn new(listener: std::net::TcpListener, router: Router, fds: usize) -> io::Result<Self> {
-        listener.set_nonblocking(true)?;
-        // Clients are on loopback, where the pacing timers of a host's BBR only cost time. Their
-        // sockets inherit this, and every kernel offers Reno to every user.
-        let _ = rustix::net::sockopt::set_tcp_congestion(&listener, "reno");
-        let mut listener = TcpListener::from_std(listener);
-        let poll = Poll::new()?;
-        poll.registry()
-            .register(&mut listener, LISTENER, Interest::READABLE)?;
-        Ok(Self {
-            poll,
-            listener,
+    pub fn new(
+        listener: std::net::TcpListener,
+        forwards: Vec<Forward>,
+        router: Router,
+        fds: usize,
+    ) -> io::Result<Self> {
+        let for_connections = fds.saturating_sub(FIXED_FDS + forwards.len());
+        let mut server = Self {
+            poll: Poll::new()?,
+            listeners: Vec::new(),
+            breaker: Breaker::default(),
             router,
             buffers: Buffers::new(),
             slots: Vec::new(),
-            max_connections: (fds.saturating_sub(FIXED_FDS) / FDS_PER_CONNECTION)
-                .clamp(1, MAX_CONNECTIONS),
+            max_connections: (for_connections / FDS_PER_CONNECTION).clamp(1, MAX_CONNECTIONS),
             ready: Vec::new(),
             alarm: None,
-        })
+        };
+        server.listen(listener, None)?;
+        for Forward { listener, target } in forwards {
+            server.listen(listener, Some(target))?;
+        }
+        Ok(server)
     }
 
-    /// Serves the clients whose address `admit` accepts. A failure closes every connection.
+    fn listen(
+        &mut self,
+        socket: std::net::TcpListener,
+        forward_to: Option<Endpoint>,
+    ) -> io::Result<()> {
+        socket.set_nonblocking(true)?;
+        // Clients are on loopback, where the pacing timers of a host's BBR only cost time. Their
+        // sockets inherit this, and every kernel offers Reno to every user.
+        _ = rustix::net::sockopt::set_tcp_congestion(&socket, "reno");
+        let mut socket = TcpListener::from_std(socket);
+        let token = Token(FIRST_LISTENER + self.listeners.len());
+        self.poll
+            .registry()
+            .register(&mut socket, token, Interest::READABLE)?;
+        self.listeners.push(Listener {
+            socket: self.breaker.watch(socket),
+            forward_to,
+            is_ready: false,
+        });
+        Ok(())
+    }
+
+    pub fn breaker(&self) -> Breaker {
+        self.breaker.clone()
+    }
+
+    /// Serves the clients whose address `admit` accepts. A failure resets every connection.
     ///
     /// The thread must block or ignore SIGPIPE, which `splice` has no flag against.
     pub fn run(mut self, admit: impl Fn(SocketAddr) -> bool) -> io::Result<Infallible> {
         let mut events = Events::with_capacity(256);
-        let mut accepting = false;
         loop {
-            let timeout = if accepting || !self.ready.is_empty() {
+            let timeout = if self.has_work() {
                 Some(Duration::ZERO)
             } else {
                 self.alarm
@@ -89,31 +135,38 @@ impl Server {
             };
             match self.poll.poll(&mut events, timeout) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                other => other?,
+                other => other.inspect_err(|_| self.breaker.trip())?,
             }
             for event in &events {
-                match event.token() {
-                    LISTENER => accepting = true,
-                    token => self.queue(token),
+                match event.token().0.checked_sub(FIRST_LISTENER) {
+                    Some(index) => self.listeners[index].is_ready = true,
+                    None => self.queue(event.token()),
                 }
             }
-            if self
-                .alarm
-                .take_if(|alarm| *alarm <= Instant::now())
-                .is_some()
-            {
+            if self.alarm.is_some_and(|alarm| alarm <= Instant::now()) {
+                self.alarm = None;
                 self.queue_overdue();
-                accepting = true;
+                for listener in &mut self.listeners {
+                    listener.is_ready = true;
+                }
             }
             for token in std::mem::take(&mut self.ready) {
                 self.give_turn(token);
             }
-            accepting = accepting && self.accept(&admit);
+            for index in 0..self.listeners.len() {
+                if self.listeners[index].is_ready {
+                    self.listeners[index].is_ready = self.accept(index, &admit);
+                }
+            }
             let is_bulk = std::mem::take(&mut self.buffers.moved) >= BULK_BYTES;
-            if is_bulk && !accepting && self.ready.is_empty() {
+            if is_bulk && !self.has_work() {
                 std::thread::sleep(BULK_PAUSE);
             }
         }
+    }
+
+    fn has_work(&self) -> bool {
+        !self.ready.is_empty() || self.listeners.iter().any(|listener| listener.is_ready)
     }
 
     fn queue(&mut self, token: Token) {
@@ -143,6 +196,7 @@ impl Server {
         let (connection, next) = connection.advance(&mut Context {
             router: &self.router,
             buffers: &mut self.buffers,
+            breaker: &self.breaker,
             registry: self.poll.registry(),
             token,
         });
@@ -158,11 +212,14 @@ impl Server {
     }
 
     /// Returns whether more clients may be waiting.
-    fn accept(&mut self, admit: &impl Fn(SocketAddr) -> bool) -> bool {
+    fn accept(&mut self, index: usize, admit: &impl Fn(SocketAddr) -> bool) -> bool {
         for _ in 0..ACCEPTS_PER_TURN {
-            match self.listener.accept() {
+            let listener = &self.listeners[index];
+            match listener.socket.accept() {
                 // A client that can't be registered is dropped, which closes its connection.
-                Ok((client, address)) if admit(address) => _ = self.add(client),
+                Ok((client, address)) if admit(address) => {
+                    _ = self.add(client, listener.forward_to.clone())
+                }
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
                 Err(_) => {
@@ -174,18 +231,25 @@ impl Server {
         true
     }
 
-    fn add(&mut self, mut client: TcpStream) -> io::Result<()> {
+    fn add(&mut self, mut client: TcpStream, forward_to: Option<Endpoint>) -> io::Result<()> {
         let free = self.slots.iter().position(|slot| slot.connection.is_none());
         let index = free.unwrap_or(self.slots.len());
         if index == self.max_connections {
+            if forward_to.is_some() {
+                Socket::new(client, &self.breaker).reset_on_close();
+                return Ok(());
+            }
             return client.write_all(&Failure::too_many(index).to_bytes());
         }
         client.set_nodelay(true)?;
         self.poll
             .registry()
             .register(&mut client, Token(index), BOTH_WAYS)?;
-        self.slots.extend(free.is_none().then(Slot::default));
-        self.slots[index].connection = Some(Connection::new(client));
+        if free.is_none() {
+            self.slots.push(Slot::default());
+        }
+        let client = Socket::new(client, &self.breaker);
+        self.slots[index].connection = Some(Connection::new(client, forward_to));
         Ok(())
     }
 }

@@ -1,39 +1,31 @@
 //! The caller's own proxies, as `HTTPS_PROXY` and its kin name them.
 
 use crate::host::{Endpoint, Host};
-use crate::request::{Kind, Request};
+use crate::request::{HTTP_PORT, HTTPS_PORT, Kind, Request};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use std::fmt;
 use std::net::IpAddr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Upstream {
     pub endpoint: Endpoint,
+    /// Whether its name ended with a dot.
+    pub is_absolute: bool,
     /// A whole `Proxy-Authorization` field with its line end, or nothing.
     pub credentials: String,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Upstreams {
-    for_tunnels: Option<Upstream>,
-    for_plain: Option<Upstream>,
+    for_https: Option<Upstream>,
+    for_http: Option<Upstream>,
     no_proxy: String,
 }
 
 /// The variable that names a proxy which can't be used. Its value may hold a password.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0} is not of the form http://[USER:PASSWORD@]HOST[:PORT]")]
 pub struct BadUpstream(&'static str);
-
-impl fmt::Display for BadUpstream {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            out,
-            "{} is not of the form http://[USER:PASSWORD@]HOST[:PORT]",
-            self.0
-        )
-    }
-}
 
 impl Upstreams {
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Self, BadUpstream> {
@@ -49,27 +41,33 @@ impl Upstreams {
                 .transpose()
         };
         Ok(Self {
-            for_tunnels: upstream("https_proxy", "HTTPS_PROXY")?,
-            for_plain: upstream("http_proxy", "HTTP_PROXY")?,
+            for_https: upstream("https_proxy", "HTTPS_PROXY")?,
+            for_http: upstream("http_proxy", "HTTP_PROXY")?,
             no_proxy: first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().1,
         })
     }
 
     pub(crate) fn hosts(&self) -> impl Iterator<Item = &Host> {
-        let upstreams = self.for_tunnels.iter().chain(&self.for_plain);
+        let upstreams = self.for_https.iter().chain(&self.for_http);
         upstreams.map(|upstream| &upstream.endpoint.host)
     }
 
     /// The proxy that a request goes through, unless `NO_PROXY` exempts its target.
     pub(crate) fn for_request(&self, request: &Request) -> Option<&Upstream> {
-        let upstream = match request.kind {
-            Kind::Tunnel => &self.for_tunnels,
-            Kind::Plain { .. } => &self.for_plain,
-        };
         let mut entries = self.no_proxy.split([',', ' ']);
-        upstream
-            .as_ref()
-            .filter(|_| !entries.any(|entry| exempts(entry, &request.target)))
+        if entries.any(|entry| exempts(entry, &request.target)) {
+            return None;
+        }
+        let (https, http) = (self.for_https.as_ref(), self.for_http.as_ref());
+        // Some clients tunnel plain HTTP too, and only the port tells which it is.
+        match (&request.kind, request.target.port) {
+            (Kind::Forwarded, _) => None,
+            (Kind::Plain(plain), _) if plain.is_https => https,
+            (Kind::Plain(_), _) => http,
+            (Kind::Tunnel, HTTPS_PORT) => https,
+            (Kind::Tunnel, HTTP_PORT) => http.or(https),
+            (Kind::Tunnel, _) => https.or(http),
+        }
     }
 }
 
@@ -77,7 +75,8 @@ impl Upstream {
     fn parse(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         let (user, place) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let (host, port) = Host::parse_with_port(place.trim_end_matches('/')).ok()?;
+        let place = place.trim_end_matches('/');
+        let (host, port) = Host::parse_with_port(place).ok()?;
         let credentials = if user.is_empty() {
             String::new()
         } else {
@@ -88,8 +87,9 @@ impl Upstream {
                 BASE64_STANDARD.encode(pair)
             )
         };
-        let port = port.unwrap_or(80);
+        let port = port.unwrap_or(HTTP_PORT);
         scheme.eq_ignore_ascii_case("http").then_some(Self {
+            is_absolute: host.is_absolute_in(place),
             endpoint: Endpoint { host, port },
             credentials,
         })
@@ -147,6 +147,39 @@ mod tests {
         };
         assert_eq!(read(&["http_proxy"]).unwrap_err(), BadUpstream("ALL_PROXY"));
         assert!(read(&["http_proxy", "HTTPS_PROXY"]).is_ok());
+    }
+
+    #[test]
+    fn a_request_takes_the_proxy_for_its_protocol() {
+        let lines = [
+            "GET http://a.test",
+            "CONNECT a.test:80",
+            "CONNECT a.test:8080",
+            "CONNECT a.test:443",
+            "GET https://a.test",
+        ];
+        for (set, expected) in [
+            (&["http_proxy"][..], "http_proxy http_proxy http_proxy - -"),
+            (
+                &["https_proxy"],
+                "- https_proxy https_proxy https_proxy https_proxy",
+            ),
+            (
+                &["http_proxy", "https_proxy"],
+                "http_proxy http_proxy https_proxy https_proxy https_proxy",
+            ),
+        ] {
+            let upstreams =
+                Upstreams::read(|name| set.contains(&name).then(|| name.into())).unwrap();
+            let taken = lines.map(|line| {
+                let head = format!("{line} HTTP/1.1\r\n\r\n");
+                let (request, _) = Request::parse(head.as_bytes()).unwrap().unwrap();
+                upstreams
+                    .for_request(&request)
+                    .map_or("-".into(), |proxy| proxy.endpoint.host.to_string())
+            });
+            assert_eq!(taken.join(" "), expected);
+        }
     }
 
     #[test]

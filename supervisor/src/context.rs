@@ -33,6 +33,8 @@ pub struct RunContext<'a> {
     pub cgroup: OnceCell<Rc<Cgroup>>,
     /// The file of `--tee`.
     pub tee: Option<BorrowedFd<'static>>,
+    /// Whether that file holds something that the copy is to replace.
+    pub tee_has_old_content: bool,
     /// The terminal on stdin, under `-i`.
     pub terminal: Option<Terminal>,
     /// Whether the job gets a pty, whose session the keeper leads.

@@ -6,14 +6,13 @@ use crate::error::Quoted;
 use crate::limit::Limit;
 use crate::result::{JobResult, Outcome};
 use crate::settings::variable;
-use crate::spec::{Command, Input, JobSpec};
+use crate::spec::{Input, JobSpec};
 use crate::start::LaunchReport;
-use crate::track::SHELLS_SIGXFSZ_NOTICE;
 use crate::units::Unit;
 use curfew_common::rlimit::Rlimit;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+
+/// What dash, bash and busybox print when a child dies of SIGXFSZ.
+const SHELLS_SIGXFSZ_NOTICE: &str = "File size limit exceeded";
 
 /// How a shell reports a child that died of SIGXFSZ.
 const SIGXFSZ_STATUS: u8 = 128 + libc::SIGXFSZ as u8;
@@ -22,18 +21,16 @@ pub fn add(context: &RunContext<'_>, launch: &LaunchReport, result: &mut JobResu
     if !launch.ran() {
         return;
     }
-    let mut hints = vec![
-        leftovers(result),
-        file_size(launch, result),
-        bash_syntax(context.command, result),
-    ];
+    let mut hints = vec![leftovers(result), file_size(launch, result)];
+    if let Some(remark) = unread_input(context.spec) {
+        result.announce(&remark);
+        hints.push(Some(remark));
+    }
     if result.failed_by_itself() {
-        let remarks = [unread_input(context.spec), address_space(context.spec)];
-        remarks
-            .iter()
-            .flatten()
-            .for_each(|remark| result.remark(remark));
-        hints.extend(remarks);
+        if let Some(remark) = address_space(context.spec) {
+            result.remark(&remark);
+            hints.push(Some(remark));
+        }
         hints.extend([
             open_files(launch, result),
             missing_home(context, result),
@@ -133,35 +130,6 @@ fn withheld(spec: &JobSpec) -> Option<String> {
     (!names.is_empty()).then(|| {
         format!("the job may have needed {names}, which it did not get because of credentials in a URL: --allow-env {names} passes that on")
     })
-}
-
-fn bash_syntax(command: &Command, result: &JobResult) -> Option<String> {
-    let Command::Shell { shell, text } = command else {
-        return None;
-    };
-    let failed = result.failed_by_itself();
-    if !failed && !text.as_bytes().windows(2).any(|pair| pair == b"&>") || !is_dash(shell) {
-        return None;
-    }
-    let (syntax, shell) = (curfew_policy::bash_syntax(text.as_bytes()), shell.display());
-    if syntax.redirects_both_streams {
-        return Some(format!(
-            "{shell} read &> as & and then >, so that command ran in the background and its status was lost: use --shell bash, or write >FILE 2>&1"
-        ));
-    }
-    let construct = syntax.construct.filter(|_| failed)?;
-    Some(format!(
-        "the text has {construct}, which is bash syntax that {shell} may lack: --shell bash runs it with bash"
-    ))
-}
-
-/// Whether it is dash, under whatever name. Where `sh` is bash or busybox, it knows `&>`.
-fn is_dash(shell: &OsStr) -> bool {
-    let path = Path::new("/bin")
-        .join(shell)
-        .canonicalize()
-        .unwrap_or_else(|_| shell.into());
-    path.file_name().is_some_and(|name| name == "dash")
 }
 
 fn unread_input(spec: &JobSpec) -> Option<String> {

@@ -6,12 +6,12 @@
 use crate::context::RunContext;
 use crate::denial::Denial;
 use crate::error::{Context, Error};
-use crate::event_loop::{EventLoop, Registry};
+use crate::event_loop::{EventLoop, Finished, Registry, Rules};
 use crate::hints;
 use crate::lifeline::Receiver;
 use crate::limit::Limit;
 use crate::log::BestEffort;
-use crate::output::{LAST_CALL, WriteDeadline};
+use crate::output::{LAST_CALL, TeeFile, WriteDeadline};
 use crate::result::{Cause, JobResult, ReaderDeadlines};
 use crate::start::{self, KillPipes};
 use crate::sys::signal::SignalSet;
@@ -122,8 +122,32 @@ fn run_job<'a>(
         .cannot("wait for the job")
         .inspect_err(|_| _ = started.job.destroy())?;
 
-    let event_loop = EventLoop::new(context, started, registry, lifeline);
-    let (mut result, launch) = event_loop.run(deadlines);
+    let event_loop = EventLoop::new(rules(context), started, registry, lifeline);
+    let Finished {
+        mut outcome,
+        launch,
+        cancel,
+        readers_deadline,
+    } = event_loop.run(|took_sigkill| {
+        let tidied = context.tidy();
+        if took_sigkill {
+            crate::scratch::remove_abandoned(&context.spec.environment.variables(None, &[]));
+        }
+        tidied
+    });
+    deadlines.stderr = WriteDeadline {
+        at: readers_deadline,
+        lifeline: Some(lifeline),
+        cancel_grace: Some(LAST_CALL),
+    };
+    // Half a result is of no use, so only a cancel ends the wait for its reader.
+    if let Some(cancel) = cancel {
+        deadlines.result = deadlines.result.after(cancel);
+    }
+    if outcome.cause.is_none() && !launch.ran() {
+        outcome.cause = Some(start::diagnosis::unlaunched(context, &launch));
+    }
+    let mut result = JobResult::from_outcome(outcome, &launch);
     if context.spec.wants_result {
         tracker.report(&launch, &mut result);
     }
@@ -137,4 +161,27 @@ fn run_job<'a>(
         .extend(hosts.map(|host| Denial::connect(host, host)));
     result.controls = launch.launched().then(|| tracker.controls(launch));
     Ok(result)
+}
+
+fn rules<'a>(context: &'a RunContext<'a>) -> Rules<'a> {
+    let spec = context.spec;
+    Rules {
+        limits: spec.limits,
+        grace: spec.grace,
+        cancel_grace: spec.cancel_grace,
+        linger: spec.linger,
+        signals: &spec.signals,
+        same_group: spec.same_group,
+        wants_result: spec.wants_result,
+        keeps_stdout: context.result_writer.uses_stdout(),
+        relays_raw: !spec.capture && !spec.plain,
+        tee: context.tee.map(|fd| TeeFile {
+            fd,
+            has_old_content: context.tee_has_old_content,
+        }),
+        tee_limit: spec.tee_limit,
+        terminal: context.terminal.as_ref(),
+        has_pty: context.has_pty,
+        stop_reports: context.stop_reports.as_ref(),
+    }
 }

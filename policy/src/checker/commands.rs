@@ -1,7 +1,7 @@
 //! Checks one command, and whatever stands behind it.
 
 use super::scripts::Run;
-use super::{Checker, Stdin};
+use super::{Checker, Stdin, derived};
 use crate::command::find::Find;
 use crate::command::interpreter::operand_source;
 use crate::command::options::Options;
@@ -9,7 +9,6 @@ use crate::command::wrapper::{self, Rest};
 use crate::command::{Language, is_computed, program_name};
 use crate::directory::Directory;
 use crate::report::Origin;
-use crate::rule::Pass;
 use crate::text::{Text, excerpt, listed};
 
 impl Checker<'_> {
@@ -22,11 +21,14 @@ impl Checker<'_> {
     ) {
         // Set once a wrapper has started a process, whose moves do not reach the shell.
         let mut own_directory = None;
+        let mut origin = origin.clone();
         let depth = self.variables.depth();
         while let [program, arguments @ ..] = words {
             let is_wrapped = own_directory.is_some();
             let directory = own_directory.as_mut().unwrap_or(&mut *shell_directory);
             let (name, line) = (program_name(program), program.line());
+            origin.is_derived |= is_computed(&program_name(&program.as_written()));
+            let origin = &origin;
             if program.contains(&b'/') {
                 self.executed(words, origin, directory);
             }
@@ -36,19 +38,14 @@ impl Checker<'_> {
                 let is_command = |word: &Text| {
                     word.is_literal() && !word.contains(&b'/') || word.starts_with(b"/")
                 };
-                if self.pass == Pass::OptionalRules
-                    && program.is_unknown()
-                    && arguments.first().is_some_and(is_command)
-                {
+                if program.is_unknown() && arguments.first().is_some_and(is_command) {
                     words = arguments;
                     continue;
                 }
                 break;
             }
-            match self.pass {
-                Pass::DefaultRules => self.apply_default_rules(&name, words, origin, directory),
-                Pass::OptionalRules => self.apply_optional_rules(&name, words, origin, directory),
-            }
+            self.apply_literal_rules(&name, words, origin, directory);
+            self.apply_harm_rules(&name, words, origin, directory);
             if let Some(language) = Language::of_program(&name) {
                 let source = language.source(arguments);
                 self.interpreter(
@@ -101,12 +98,7 @@ impl Checker<'_> {
     /// Checks a program that is named by its path, in case it is a script.
     fn executed(&mut self, words: &[Text], origin: &Origin, directory: &Directory) {
         let depth = self.variables.depth();
-        let arguments = if self.pass == Pass::OptionalRules {
-            words
-        } else {
-            &[]
-        };
-        self.variables.enter_program(&[], arguments);
+        self.variables.enter_program(&[], &derived(words));
         self.script(&words[0], Run::Executed, origin, &mut directory.child());
         self.variables.leave_to(depth);
     }
@@ -157,7 +149,7 @@ impl Checker<'_> {
                         self.change_directory(to, directory)
                     }
                     // Its other forms rotate the stack.
-                    _ => directory.change(None),
+                    _ => directory.change(None, false),
                 }
             }
             b"popd" => directory.pop(),
@@ -175,11 +167,9 @@ impl Checker<'_> {
                     .is_some_and(|option| listed(option, "-l -p -P")) =>
             {
                 if let [code, _, ..] = operands() {
-                    // Cleanup traps often use `kill` and `rm -rf`, so the default rules only warn.
-                    let origin = if self.pass == Pass::OptionalRules {
-                        origin
-                    } else {
-                        &distant()
+                    let origin = &Origin {
+                        in_trap: true,
+                        ..origin.clone()
                     };
                     self.variables.enter();
                     self.variables.defer();

@@ -5,13 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::slice;
 
 use super::scripts::Run;
-use super::{Checker, PendingInterpreter, Stdin};
+use super::{Checker, PendingInterpreter, Stdin, derived};
 use crate::command::interpreter::Source;
 use crate::command::printer::Stream;
 use crate::command::{Language, program_name};
 use crate::directory::{Directory, Place};
 use crate::report::Origin;
-use crate::rule::Pass;
 use crate::text::{Text, listed};
 
 /// The wrappers that `python -m` can start.
@@ -34,7 +33,7 @@ impl Checker<'_> {
         let positional = match &source {
             _ if language != Language::Shell => &[][..],
             Source::Inline(_, positional) => positional,
-            Source::Script(words) if self.pass == Pass::OptionalRules => words,
+            Source::Script(words) => &derived(words),
             _ => &[],
         };
         let options = &arguments[..arguments.len().saturating_sub(positional.len())];

@@ -1,9 +1,9 @@
 //! Follows a command into all the code that it runs, and applies the rules there.
 
 mod commands;
-mod default_rules;
+mod harm_rules;
 mod interpreters;
-mod optional_rules;
+mod literal_rules;
 mod python;
 mod scripts;
 mod steps;
@@ -21,7 +21,7 @@ use crate::directory::{Directory, PATH_MAX, Place};
 use crate::expand::Variables;
 use crate::policy::Command;
 use crate::report::{Origin, Report};
-use crate::rule::{self, Pass};
+use crate::rule;
 use crate::text::{HOLE, Text, excerpt};
 use crate::workspace::Workspace;
 
@@ -39,7 +39,6 @@ struct PendingInterpreter {
 pub struct Checker<'a> {
     workspace: Workspace<'a>,
     report: Report<'a>,
-    pass: Pass,
     variables: Variables<'a>,
     bytes: Budget,
     files: Budget,
@@ -56,7 +55,7 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(workspace: Workspace<'a>, mut report: Report<'a>, pass: Pass) -> Self {
+    pub fn new(workspace: Workspace<'a>, mut report: Report<'a>) -> Self {
         if !workspace.contains(workspace.cwd) {
             let cwd = excerpt(workspace.cwd.as_os_str().as_bytes());
             report.add_finding(
@@ -67,8 +66,7 @@ impl<'a> Checker<'a> {
             );
         }
         Self {
-            variables: Variables::new(&workspace, pass),
-            pass,
+            variables: Variables::new(&workspace),
             workspace,
             report,
             bytes: Budget::new(caps::TOTAL_BYTES),
@@ -144,6 +142,7 @@ impl<'a> Checker<'a> {
         let Some(origin) = self.descend(text.len(), origin, text.line()) else {
             return;
         };
+        let origin = origin.derived_if(text.is_derived() && text.as_written().is_unknown());
         self.holding(text.weight(), |this| match language {
             Language::Shell => this.shell(text, &origin, directory),
             Language::Python => this.python(text, &origin, directory),
@@ -162,12 +161,18 @@ impl<'a> Checker<'a> {
     fn change_directory(&mut self, to: &Text, directory: &mut Directory) {
         let to = self.variables.with_home(to.clone());
         let place = self.workspace.enter(&to, &directory.current);
-        let is_spelled = place.is_none() && self.pass == Pass::OptionalRules && to.len() < PATH_MAX;
+        let is_spelled = place.is_none() && to.len() < PATH_MAX;
         let starts_afresh = to.starts_with(&[HOLE]) || to.starts_with(b"~");
+        let is_derived = to.is_derived() || directory.is_derived && !to.starts_with(b"/");
         let spelled = is_spelled.then(|| directory.absolute(&to).or(starts_afresh.then_some(to)));
-        directory.change(place);
+        directory.change(place, is_derived);
         directory.spelled = spelled.flatten().map(Rc::new);
     }
+}
+
+/// The `words` as values that the code which gets them does not spell out.
+fn derived(words: &[Text]) -> Vec<Text> {
+    words.iter().cloned().map(Text::into_derived).collect()
 }
 
 /// The start of a command, as it could be typed.

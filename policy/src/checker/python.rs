@@ -8,40 +8,38 @@ use crate::command::tree::Sweep;
 use crate::directory::Directory;
 use crate::python::{self, Effect, Launch};
 use crate::report::Origin;
-use crate::rule::Pass;
 use crate::text::Text;
 
 impl Checker<'_> {
     pub(super) fn python(&mut self, text: &Text, origin: &Origin, directory: &mut Directory) {
         let mut outer = Vec::new();
-        let effects = python::effects(text, self.pass);
+        let effects = python::effects(text);
         let weight: usize = effects.iter().map(|(_, effect)| effect.weight()).sum();
         self.held += weight;
         let here = Text::new(b".", 1);
         let mut places = vec![directory.absolute(&here)];
         for (line, mut effect) in effects {
-            if self.pass == Pass::OptionalRules {
-                for text in effect.texts_mut() {
-                    if let Some(filled) =
-                        python::fill_places(text, &places, |bytes| self.variables.afford(bytes))
-                    {
-                        *text = filled;
-                    }
+            for text in effect.texts_mut() {
+                if let Some(filled) =
+                    python::fill_places(text, &places, |bytes| self.variables.afford(bytes))
+                {
+                    *text = filled;
                 }
             }
             match effect {
                 Effect::Breaks(rule, what) => {
                     self.report.add_finding(rule, what, origin, Some(line))
                 }
-                Effect::RemovesTree(target) if self.pass == Pass::OptionalRules => self.sweep(
-                    Sweep::removal("shutil.rmtree"),
-                    &target,
-                    origin,
-                    directory,
-                    line,
-                ),
                 Effect::RemovesTree(target) => {
-                    self.removal("shutil.rmtree", &target, origin, &directory.current, line)
+                    let tool = "shutil.rmtree";
+                    self.removal(
+                        tool,
+                        &target.as_written(),
+                        origin,
+                        directory.as_written(),
+                        line,
+                    );
+                    self.sweep(Sweep::removal(tool), &target, origin, directory, line);
                 }
                 Effect::Writes(file) => self.write(
                     || format!("opening {}", file.spelled()),

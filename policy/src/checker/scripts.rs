@@ -11,7 +11,6 @@ use crate::command::Language;
 use crate::command::printer::{self, Stream};
 use crate::directory::{Directory, Place};
 use crate::report::Origin;
-use crate::rule::Pass;
 use crate::script::{self, Script};
 use crate::shell::{Simple, Step};
 use crate::text::{Text, excerpt};
@@ -28,25 +27,38 @@ pub enum Run {
     Interpreted(Language),
 }
 
-/// The fingerprints of the runs for which a script has been checked.
+/// The runs for which a script has been checked.
 #[derive(Default)]
-pub struct Runs(Vec<Vec<u8>>);
+pub struct Runs {
+    fingerprints: Vec<Vec<u8>>,
+    /// Whether the literal rules have been applied. They find the same in every run.
+    is_judged_literally: bool,
+}
 
 impl Runs {
-    /// Adds a run, and says whether it is new.
-    fn add(&mut self, fingerprint: Vec<u8>) -> Result<bool, Cap> {
-        if self.0.contains(&fingerprint) {
-            return Ok(false);
+    fn covers(&self, fingerprint: &Vec<u8>, origin: &Origin) -> bool {
+        self.fingerprints.contains(fingerprint) && (self.is_judged_literally || origin.is_derived)
+    }
+
+    /// Adds a run. Returns the origin with which to check it, unless it has been checked.
+    fn add(&mut self, fingerprint: Vec<u8>, origin: &Origin) -> Result<Option<Origin>, Cap> {
+        if self.covers(&fingerprint, origin) {
+            return Ok(None);
         }
-        caps::CHOICES.admit(self.0.len() + 1)?;
-        self.0.push(fingerprint);
-        Ok(true)
+        caps::CHOICES.admit(self.fingerprints.len() + 1)?;
+        self.fingerprints.push(fingerprint);
+        let origin = Origin {
+            is_repeat: origin.is_repeat || self.is_judged_literally,
+            ..origin.clone()
+        };
+        self.is_judged_literally |= !origin.is_derived;
+        Ok(Some(origin))
     }
 }
 
 /// What the code being checked writes to a file.
 pub struct Draft {
-    /// `None` if that is not known. Empty once it has been checked for the default rules.
+    /// `None` if that is not known.
     code: Option<Text>,
     runs: Runs,
     /// The file in which that text stands.
@@ -92,7 +104,8 @@ impl Checker<'_> {
         let origin = Origin {
             distant,
             in_script: true,
-            ..origin.clone()
+            ..origin
+                .derived_if(word.is_derived() || directory.is_derived && !word.starts_with(b"/"))
         };
         if self.draft(word, run, &origin, directory) {
             return;
@@ -102,13 +115,13 @@ impl Checker<'_> {
         }
         let (path, read) = match self.workspace.resolve(&path) {
             Ok(path) => {
-                let read = self.read_script(&path, run, by_name, distant, directory);
+                let read = self.read_script(&path, run, by_name, &origin, directory);
                 (path, read)
             }
             Err(cap) => (path, Err(io::Error::other(format!("it is {cap}")))),
         };
         match read {
-            Ok(Some((language, code))) => {
+            Ok(Some((language, code, origin))) => {
                 let origin = Origin {
                     file: Some(self.workspace.show(&path).into()),
                     ..origin
@@ -153,9 +166,9 @@ impl Checker<'_> {
         }
     }
 
-    /// What the optional rules may judge differently from one run of a script to the next.
+    /// What the rules may judge differently from one run of a script to the next.
     fn fingerprint(&mut self, directory: &Directory) -> Vec<u8> {
-        if self.pass == Pass::DefaultRules || !self.variables.afford(0) {
+        if !self.variables.afford(0) {
             return Vec::new();
         }
         let mut bytes = self.variables.fingerprint();
@@ -175,9 +188,9 @@ impl Checker<'_> {
         path: &Path,
         run: Run,
         by_name: Option<Language>,
-        distant: bool,
+        origin: &Origin,
         directory: &Directory,
-    ) -> io::Result<Option<(Language, Text)>> {
+    ) -> io::Result<Option<(Language, Text, Origin)>> {
         let opened = if self.workspace.contains(path) {
             Script::open(path)
         } else {
@@ -195,21 +208,21 @@ impl Checker<'_> {
         if self
             .seen
             .get(&key(false))
-            .is_some_and(|runs| runs.0.contains(&fingerprint))
+            .is_some_and(|runs| runs.covers(&fingerprint, origin))
         {
             return Ok(None);
         }
         let over = |cap| io::Error::other(format!("it is {cap}"));
-        let runs = self.seen.entry(key(distant)).or_default();
-        if !runs.add(fingerprint).map_err(over)? {
+        let runs = self.seen.entry(key(origin.distant)).or_default();
+        let Some(origin) = runs.add(fingerprint, origin).map_err(over)? else {
             return Ok(None);
-        }
-        if runs.0.len() == 1 {
+        };
+        if runs.fingerprints.len() == 1 {
             self.files.spend(1).map_err(over)?;
         } else {
             self.files.spend(0).and(self.bytes.spend(0)).map_err(over)?;
         }
-        Ok(Some((language, script.read(language)?)))
+        Ok(Some((language, script.read(language)?, origin)))
     }
 
     /// Checks what the code wrote to the script `word`, and says whether that is all of it.
@@ -227,30 +240,22 @@ impl Checker<'_> {
         };
         let (file, appended) = (draft.file.clone(), draft.appended);
         let by_name = script::language_by_extension(word);
-        let code = match &mut draft.code {
-            Some(code) if self.pass == Pass::OptionalRules => {
+        let code = match &draft.code {
+            Some(code) => {
                 // Text that is appended makes it another script.
                 fingerprint.extend(code.len().to_le_bytes());
-                match draft.runs.add(fingerprint) {
-                    Ok(true) => Some(code.clone()),
-                    Ok(false) => return !appended,
+                match draft.runs.add(fingerprint, origin) {
+                    Ok(Some(origin)) => Some((code.clone(), origin)),
+                    Ok(None) => return !appended,
                     Err(_) => None,
                 }
             }
-            code => code.as_mut().map(std::mem::take),
+            None => None,
         };
         match code {
-            Some(code) => {
+            Some((code, origin)) => {
                 if let Some(language) = run.language(&code, by_name) {
-                    self.code(
-                        language,
-                        &code,
-                        &Origin {
-                            file,
-                            ..origin.clone()
-                        },
-                        directory,
-                    );
+                    self.code(language, &code, &Origin { file, ..origin }, directory);
                 }
             }
             None if run == Run::Executed && by_name.is_none() => {}
@@ -293,7 +298,10 @@ impl Checker<'_> {
                 None if is_full => {}
                 Some(draft) if append && draft.file == origin.file => match (&mut draft.code, code)
                 {
-                    (Some(whole), Some(more)) => whole.append(&more),
+                    (Some(whole), Some(more)) => {
+                        whole.append(&more);
+                        draft.runs.is_judged_literally = false;
+                    }
                     (whole, _) => *whole = None,
                 },
                 _ => {

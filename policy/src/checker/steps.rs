@@ -7,7 +7,7 @@ use crate::command::printer;
 use crate::directory::{Directory, Place};
 use crate::hole::Emptiness;
 use crate::report::Origin;
-use crate::rule::{self, Pass};
+use crate::rule;
 use crate::shell::{Input, Note, Scanner, Scope, Simple, Step};
 use crate::text::{Text, listed};
 
@@ -28,7 +28,7 @@ impl Checker<'_> {
         let mut list_start = directory.clone();
         let mut last = Last::Nothing;
         let (held, depth) = (self.held, self.variables.depth());
-        let mut scanner = Scanner::new(text).noting(self.variables.are_followed());
+        let mut scanner = Scanner::new(text);
         self.variables.survey(text);
         // The scope keeps the lists of `eval` and `source` apart from the list that they stand in.
         self.variables.enter();
@@ -52,9 +52,7 @@ impl Checker<'_> {
                 }
                 let scopes = self.variables.depth();
                 let other_readings = match &mut batch[index] {
-                    Step::Run(simple) if scanner.is_noting() => {
-                        self.expand(simple, prefixes, origin, directory)
-                    }
+                    Step::Run(simple) => self.expand(simple, prefixes, origin, directory),
                     _ => Vec::new(),
                 };
                 let step = &batch[index];
@@ -81,7 +79,7 @@ impl Checker<'_> {
                             directory,
                         );
                         self.variables.leave_to(scopes);
-                        if matches!(last, Last::Cd(_)) && self.pass == Pass::OptionalRules {
+                        if matches!(last, Last::Cd(_)) {
                             let can_look = self.workspace.spend_steps(1).is_ok();
                             missing = directory
                                 .current
@@ -158,9 +156,6 @@ impl Checker<'_> {
     }
 
     fn note(&mut self, note: Note, missing: &mut Place, origin: &Origin, directory: &Directory) {
-        if self.pass == Pass::DefaultRules {
-            return;
-        }
         match note {
             Note::Assignment(name, value) => {
                 let values = self.variables.expand_value(&value, directory);
@@ -232,7 +227,7 @@ impl Checker<'_> {
             .words
             .first()
             .is_some_and(|name| listed(name, "read mapfile readarray printf"));
-        if !prefixes.is_empty() && !assigns && self.pass == Pass::OptionalRules {
+        if !prefixes.is_empty() && !assigns {
             self.variables.enter();
             for (name, value) in prefixes {
                 let values = self.variables.expand_value(&value, directory);

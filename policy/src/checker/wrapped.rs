@@ -13,7 +13,6 @@ use crate::command::wrapper::{Rest, Wrapped};
 use crate::directory::Directory;
 use crate::hole::{Emptiness, Hole};
 use crate::report::Origin;
-use crate::rule::Pass;
 use crate::script::language_by_extension;
 use crate::text::{Text, excerpt};
 
@@ -110,7 +109,7 @@ impl Checker<'_> {
         line: u32,
     ) {
         let found = find.found(directory, line);
-        if find.deletes && self.pass == Pass::OptionalRules {
+        if find.deletes {
             let sweep = Sweep {
                 recursive: false,
                 ..Sweep::removal("find -delete")
@@ -237,13 +236,14 @@ impl Checker<'_> {
         directory: &Directory,
         line: u32,
     ) -> Vec<Text> {
-        let known = match (self.pass == Pass::OptionalRules).then(stdin) {
-            Some(Stream::Text(text)) => text.split_blanks(),
-            Some(Stream::Listed(words)) => self.variables.printed_by(words, directory),
+        let known = match stdin() {
+            Stream::Text(text) => text.split_blanks(),
+            Stream::Listed(words) => self.variables.printed_by(words, directory),
             _ => None,
         };
         known
             .filter(|inputs| !inputs.is_empty())
+            .map(|inputs| super::derived(&inputs))
             .unwrap_or_else(|| {
                 let spelling = excerpt(placeholder.unwrap_or_default());
                 vec![Text::of_hole(

@@ -8,7 +8,6 @@ use std::rc::Rc;
 use super::branches::Fork;
 use crate::caps::{self, Budget, Cap};
 use crate::hole::{Emptiness, Hole, Kind};
-use crate::rule::Pass;
 use crate::shell::{Scope, assigned_names, name_length};
 use crate::text::{Text, listed};
 use crate::workspace::Workspace;
@@ -31,7 +30,6 @@ pub(super) struct Variable {
 const ALWAYS_SET: &str = "0 $ # ? ! RANDOM UID EUID PPID BASHPID USER LOGNAME HOSTNAME PWD OLDPWD PATH BASH_SOURCE OPTARG";
 
 pub struct Variables<'a> {
-    pub(super) pass: Pass,
     pub(super) roots: &'a [PathBuf],
     values: BTreeMap<Vec<u8>, Variable>,
     /// The names that stand before a `=` anywhere in the code.
@@ -77,9 +75,8 @@ pub(super) struct Frame {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(workspace: &Workspace<'a>, pass: Pass) -> Self {
+    pub fn new(workspace: &Workspace<'a>) -> Self {
         let mut variables = Self {
-            pass,
             roots: workspace.roots,
             values: BTreeMap::new(),
             assigned_somewhere: BTreeSet::new(),
@@ -91,25 +88,18 @@ impl<'a> Variables<'a> {
             budget: Budget::new(caps::EXPANDED_BYTES),
             reported: false,
         };
-        if pass == Pass::OptionalRules {
-            let home = workspace.home.or(Some(Path::new("~")));
-            let shell = Some(Path::new("sh"));
-            for (name, path) in [
-                ("HOME", home),
-                ("TMPDIR", workspace.scratch.or(workspace.tmpdir)),
-                ("SHELL", shell),
-            ] {
-                let value = path.map(|path| Text::new(path.as_os_str().as_bytes(), 1));
-                variables.set(name.as_bytes(), Vec::from_iter(value));
-                variables.export(name.as_bytes());
-            }
+        let home = workspace.home.or(Some(Path::new("~")));
+        let shell = Some(Path::new("sh"));
+        for (name, path) in [
+            ("HOME", home),
+            ("TMPDIR", workspace.scratch.or(workspace.tmpdir)),
+            ("SHELL", shell),
+        ] {
+            let value = path.map(|path| Text::new(path.as_os_str().as_bytes(), 1));
+            variables.set(name.as_bytes(), Vec::from_iter(value));
+            variables.export(name.as_bytes());
         }
         variables
-    }
-
-    /// Whether any expansion can have a known value.
-    pub fn are_followed(&self) -> bool {
-        self.pass == Pass::OptionalRules || self.state.arguments.is_some()
     }
 
     /// Pays for `bytes` of memory or work. Once that fails, no value is known any more.
@@ -125,9 +115,6 @@ impl<'a> Variables<'a> {
 
     /// Notes the names that `code` assigns, which a function may use before the line that does so.
     pub fn survey(&mut self, code: &[u8]) {
-        if self.pass == Pass::DefaultRules {
-            return;
-        }
         for word in code.split(|byte| b" \t\n;(&|".contains(byte)) {
             let (name, rest) = word.split_at(name_length(word));
             if rest.starts_with(b"=")
@@ -179,9 +166,7 @@ impl<'a> Variables<'a> {
     /// If `outlasts_list`, the change does not count as one that `&&` or `||` may skip.
     pub(super) fn store(&mut self, name: &[u8], variable: Variable, outlasts_list: bool) {
         let weight = variable.choices.iter().map(Text::weight).sum::<usize>();
-        if self.pass == Pass::DefaultRules
-            || !self.afford(weight + 2 * (name.len() + size_of::<Text>()))
-        {
+        if !self.afford(weight + 2 * (name.len() + size_of::<Text>())) {
             return;
         }
         if variable.exported {
@@ -333,7 +318,7 @@ impl<'a> Variables<'a> {
     pub fn assign_words(&mut self, words: &[Text], exports: bool) {
         for word in words {
             let name = &word[..name_length(word)];
-            if self.pass == Pass::DefaultRules || name.is_empty() {
+            if name.is_empty() {
                 continue;
             }
             if word.get(name.len()) == Some(&b'=') {
@@ -403,8 +388,7 @@ impl<'a> Variables<'a> {
     /// Enters the scope of a new interpreter, with its `options`, and its `arguments` from `$0` on.
     pub fn enter_program(&mut self, options: &[Text], arguments: &[Text]) {
         self.enter();
-        let is_known = arguments.len() > usize::from(self.pass == Pass::OptionalRules)
-            && self.afford(arguments.iter().map(Text::weight).sum());
+        let is_known = arguments.len() > 1 && self.afford(arguments.iter().map(Text::weight).sum());
         self.state = State {
             arguments: is_known.then(|| arguments.into()),
             level: self.state.level + 1,

@@ -8,7 +8,7 @@ use super::{braces, output};
 use crate::caps;
 use crate::directory::{Directory, PATH_MAX};
 use crate::hole::{Emptiness, Hole, IfEmpty, Kind};
-use crate::rule::Pass;
+use crate::shell::name_length;
 use crate::text::{Text, listed, run_length};
 
 /// One way to expand words, as one value for each variable.
@@ -117,14 +117,14 @@ impl Variables<'_> {
         let mut expanded = Vec::with_capacity(words.len());
         for word in words {
             let mut pending = vec![word.clone()];
-            let has_lists =
-                word.has_braces && self.pass == Pass::OptionalRules && word.len() < PATH_MAX;
+            let has_lists = word.has_braces && word.len() < PATH_MAX;
             while let Some(word) = pending.pop() {
                 let start = pending.len();
                 if has_lists
                     && self.afford(0)
                     && let Some(choices) = braces::expand_first(&word)
                 {
+                    let choices = choices.map(Text::into_derived);
                     pending.extend(choices.take_while(|choice| self.afford(choice.weight())));
                     pending[start..].reverse();
                 } else {
@@ -212,7 +212,6 @@ impl Variables<'_> {
             Kind::Unknown(_) | Kind::Found(_) => return None,
             _ if !self.afford(0) => Err(Emptiness::Never),
             Kind::Parameter(name, if_empty) => self.parameter(name, if_empty, reading),
-            Kind::Output(_) if self.pass == Pass::DefaultRules => Err(Emptiness::Never),
             Kind::Output(commands) => {
                 let commands: Vec<_> = commands
                     .iter()
@@ -222,6 +221,8 @@ impl Variables<'_> {
                     .ok_or(Emptiness::OnFailure)
             }
         };
+        // The arguments of `sh -c` stand in the same command, so they count as spelled out.
+        let is_argument = matches!(&hole.kind, Kind::Parameter(name, _) if name_length(name) == 0);
         let unknown = |emptiness| {
             let (spelling, kind) = (hole.spelling.clone(), Kind::Unknown(emptiness));
             Text::of_hole(
@@ -247,7 +248,8 @@ impl Variables<'_> {
             Ok(values) if self.afford(values.iter().map(cost).sum()) => {
                 let place = |value: &Text| match value.sole_hole().map(|hole| &hole.kind) {
                     Some(Kind::Unknown(emptiness)) => unknown(*emptiness),
-                    _ => value.on_line(line),
+                    _ if is_argument => value.on_line(line),
+                    _ => value.on_line(line).into_derived(),
                 };
                 values.iter().map(place).collect()
             }
@@ -278,7 +280,6 @@ impl Variables<'_> {
                 return Ok(all.to_vec());
             }
             (Some(all), _, Some(index)) if index < all.len() => Ok(all[index].clone()),
-            _ if self.pass == Pass::DefaultRules => return Err(Emptiness::Never),
             (_, b"PWD", _) => reading
                 .directory
                 .absolute(&Text::new(b".", 1))
@@ -300,7 +301,7 @@ impl Variables<'_> {
                 if default.is_empty() {
                     Err(Emptiness::Unset)
                 } else {
-                    Ok(vec![default])
+                    Ok(vec![default.into_derived()])
                 }
             }
             (Ok(value), IfEmpty::Default(default))

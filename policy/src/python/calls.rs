@@ -6,7 +6,7 @@ use super::effect::{Effect, Launch};
 use super::known::Meaning;
 use super::value::{Values, truth};
 use crate::caps;
-use crate::rule::{self, Pass};
+use crate::rule;
 use crate::text::Text;
 
 struct Call<'a> {
@@ -98,12 +98,10 @@ impl<'a> Call<'a> {
                     .map(Effect::RemovesTree);
             }
             Meaning::RemoveTree => return text("path").map(Effect::RemovesTree),
-            Meaning::Open
-                if self.values.pass() == Pass::OptionalRules && self.opens_to_write(1) =>
-            {
+            Meaning::Open if self.opens_to_write(1) => {
                 return text("file").or_else(|| text("path")).map(Effect::Writes);
             }
-            Meaning::Copy if self.values.pass() == Pass::OptionalRules => {
+            Meaning::Copy => {
                 let file = self.node.args.get(1).or_else(|| self.keyword("dst"))?;
                 return Some(Effect::Writes(self.values.text(file)));
             }
@@ -126,11 +124,7 @@ impl<'a> Call<'a> {
 
     /// `path.write_bytes(…)` and its kin.
     fn path_write(&self) -> Option<Effect> {
-        let method = self
-            .node
-            .func
-            .as_attribute_expr()
-            .filter(|_| self.values.pass() == Pass::OptionalRules)?;
+        let method = self.node.func.as_attribute_expr()?;
         let writes = match method.attr.as_str() {
             "write_bytes" | "write_text" => true,
             "open" => self.opens_to_write(0),

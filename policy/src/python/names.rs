@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use super::known::Known;
 use crate::caps::{self, Budget};
-use crate::rule::Pass;
 use crate::text::{Text, listed};
 
 pub enum Value {
@@ -15,6 +14,13 @@ pub enum Value {
 }
 
 impl Value {
+    pub fn into_derived(self) -> Self {
+        match self {
+            Self::Text(text) => Self::Text(text.into_derived()),
+            Self::List(items) => Self::List(items.into_iter().map(Text::into_derived).collect()),
+        }
+    }
+
     pub fn unknown() -> Self {
         Self::Text(Text::hole(1))
     }
@@ -63,20 +69,18 @@ pub struct Names {
     choices: Cell<usize>,
     /// The number of the `os.chdir` that led to the working directory, or 0.
     pub place: usize,
-    pub pass: Pass,
     /// Pays for each value that is kept, copied or split.
     budget: Cell<Budget>,
 }
 
 impl Names {
-    pub fn new(pass: Pass) -> Self {
+    pub fn new() -> Self {
         let budget = Cell::new(Budget::new(caps::EXPANDED_BYTES));
         Self {
             scopes: Vec::new(),
             choice: Cell::new(0),
             choices: Cell::new(1),
             place: 0,
-            pass,
             budget,
         }
     }
@@ -95,11 +99,7 @@ impl Names {
     /// Ends the branches that a statement at `indent` lies outside of, and starts one if its
     /// `keyword` does.
     pub fn start_statement(&mut self, indent: usize, keyword: &[u8]) {
-        let Some(scope) = self
-            .scopes
-            .last_mut()
-            .filter(|_| self.pass == Pass::OptionalRules)
-        else {
+        let Some(scope) = self.scopes.last_mut() else {
             return;
         };
         let mut replaced = BTreeMap::new();

@@ -10,16 +10,15 @@ use super::syntax::{Parsed, parse};
 use super::value::Values;
 use super::{calls, tree};
 use crate::caps::{self, Budget};
-use crate::rule::Pass;
 use crate::text::Text;
 
 /// Each effect of `source` with its line. Those of a function follow the scope that defines it.
-pub fn effects(source: &Text, pass: Pass) -> Vec<(u32, Effect)> {
+pub fn effects(source: &Text) -> Vec<(u32, Effect)> {
     let outline = Outline::of(source);
     let mut reader = Reader {
         source,
         outline: &outline,
-        names: Names::new(pass),
+        names: Names::new(),
         effects: Vec::new(),
         skipped: 0,
         moves: 0,
@@ -160,9 +159,12 @@ impl<'a> Reader<'a> {
         'calls: for call in contents.calls {
             let mut effects = Vec::new();
             self.names.for_each_choice(|choice| {
-                // Only one of the places that a `chdir` may lead to can be followed.
-                let counts =
-                    |effect: &Effect| choice == 0 || !matches!(effect, Effect::ChangesDirectory(_));
+                // Only one of the places that a `chdir` may lead to can be followed, and a call
+                // breaks a rule once whatever its arguments are.
+                let counts = |effect: &Effect| {
+                    choice == 0
+                        || !matches!(effect, Effect::ChangesDirectory(_) | Effect::Breaks(..))
+                };
                 effects.extend(calls::effects(call, values).into_iter().filter(counts));
             });
             for effect in effects {
@@ -211,7 +213,6 @@ impl<'a> Reader<'a> {
     ) -> Option<(&'t str, Vec<Value>)> {
         let values = Values::new(self.source, self.outline, &self.names);
         let (target, source) = match tree {
-            _ if values.pass() == Pass::DefaultRules => return None,
             Stmt::Assign(it) => (it.targets.first()?, &*it.value),
             Stmt::AnnAssign(it) => (&*it.target, it.value.as_deref()?),
             Stmt::For(it) => (&*it.target, &*it.iter),
@@ -225,7 +226,9 @@ impl<'a> Reader<'a> {
             _ => all.push(values.value(source).unwrap_or_else(Value::unknown)),
         });
         let is_known = |value: &Value| !matches!(value, Value::Text(text) if text.is_unknown());
-        all.iter().any(is_known).then_some((name, all))
+        all.iter()
+            .any(is_known)
+            .then(|| (name, all.into_iter().map(Value::into_derived).collect()))
     }
 
     /// Whether the body of the loop with this `header` may skip some of its items.

@@ -8,7 +8,6 @@ use super::names::{Names, Value};
 use super::outline::{Outline, Piece};
 use super::syntax::span;
 use crate::escape::unescape;
-use crate::rule::Pass;
 use crate::text::{HOLE, Text, run_length};
 
 /// Anything nested deeper is taken as unknown.
@@ -119,16 +118,12 @@ impl<'a> Values<'a> {
                 Some(parent(self.text(&attribute.value)))
             }
             Expr::Call(call) => self.result(call),
-            Expr::Name(name) if self.pass() == Pass::OptionalRules => self
+            Expr::Name(name) => self
                 .variable(&name.id, self.line(expression))
                 .or_else(|| self.fixed(expression)),
-            Expr::Subscript(item) if self.pass() == Pass::OptionalRules => self.item(item),
+            Expr::Subscript(item) => self.item(item).map(Text::into_derived),
             _ => self.fixed(expression).or_else(|| self.string(expression)),
         }
-    }
-
-    pub fn pass(self) -> Pass {
-        self.names.pass
     }
 
     fn variable(self, name: &str, line: u32) -> Option<Text> {
@@ -215,8 +210,7 @@ impl<'a> Values<'a> {
 
     /// `path`, tied to the present working directory where variables can carry it past a `chdir`.
     fn absolute(self, path: Text) -> Text {
-        if self.pass() == Pass::DefaultRules || matches!(path.first(), Some(&(b'~' | b'/' | HOLE)))
-        {
+        if matches!(path.first(), Some(&(b'~' | b'/' | HOLE))) {
             return path;
         }
         let place = place_mark(self.names.place, path.line());
@@ -253,9 +247,7 @@ impl<'a> Values<'a> {
             (Some(Meaning::JoinPath), parts) => return Some(join_path(self.texts(parts))),
             (Some(Meaning::JoinWords), [list]) => return Some(join_quoted(&self.words(list)?)),
             (Some(meaning), _) => {
-                let surrounding = || {
-                    (self.pass() == Pass::OptionalRules).then(|| self.surrounding(meaning, call))?
-                };
+                let surrounding = || self.surrounding(meaning, call).map(Text::into_derived);
                 return self.fixed(&call.func).or_else(surrounding);
             }
             (None, _) => {}
@@ -291,9 +283,7 @@ impl<'a> Values<'a> {
             return None;
         }
         let mut text = Text::empty(self.line(expression));
-        let parts = expression
-            .as_joined_str_expr()
-            .filter(|_| self.pass() == Pass::OptionalRules);
+        let parts = expression.as_joined_str_expr();
         let mut fields = parts
             .iter()
             .flat_map(|it| &it.values)
@@ -306,7 +296,7 @@ impl<'a> Values<'a> {
                     let line = self.source.line_at(range.start);
                     let value = fields
                         .next()
-                        .map(|field| self.text(&field.value).on_line(line));
+                        .map(|field| self.text(&field.value).on_line(line).into_derived());
                     text.append(&value.unwrap_or_else(|| Text::hole(line)));
                 }
                 Piece::Prefix => {}

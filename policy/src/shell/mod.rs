@@ -9,8 +9,8 @@ mod note;
 mod scanner;
 mod step;
 
-pub use bash::{BashSyntax, bash_syntax};
+pub use bash::bash_syntax;
 pub(crate) use cursor::{assigned_names, name_length};
 pub(crate) use note::Note;
-pub use scanner::Scanner;
+pub use scanner::{Scanner, quoted_line_ends};
 pub use step::{Input, Output, Scope, Simple, Step};

@@ -1,4 +1,4 @@
-//! What the scanner tells, beside its steps, to a reader that follows variables.
+//! What the scanner tells, beside its steps, for following variables.
 
 use std::mem;
 use std::sync::Arc;
@@ -41,38 +41,21 @@ pub enum Note {
 }
 
 impl Scanner<'_> {
-    /// Whether to take notes, and to describe the holes in words.
-    pub(crate) fn noting(mut self, on: bool) -> Self {
-        self.shared.notes = on.then(Vec::new);
-        self
-    }
-
-    pub(crate) fn is_noting(&self) -> bool {
-        self.shared.notes.is_some()
-    }
-
     /// The notes on the last batch, each with the index of the step that it comes before.
     pub(crate) fn take_notes(&mut self) -> Vec<(usize, Note)> {
-        let mut notes = self
-            .shared
-            .notes
-            .as_mut()
-            .map(mem::take)
-            .unwrap_or_default();
+        let mut notes = mem::take(&mut self.shared.notes);
         notes.sort_by_key(|(index, _)| *index);
         notes
     }
 
-    pub(super) fn note(&mut self, step: usize, note: impl FnOnce() -> Note) {
-        if let Some(notes) = &mut self.shared.notes {
-            notes.push((step, note()));
-            self.hold();
-        }
+    pub(super) fn note(&mut self, step: usize, note: Note) {
+        self.shared.notes.push((step, note));
+        self.hold();
     }
 
     /// Adds a note that comes before the next step.
     pub(super) fn note_here(&mut self, note: Note) {
-        self.note(self.shared.steps.len(), || note);
+        self.note(self.shared.steps.len(), note);
     }
 
     /// Adds a hole for the expansion that started at offset `start`, and has just been scanned.
@@ -84,7 +67,7 @@ impl Scanner<'_> {
         out: &mut Text,
     ) {
         let line = self.cursor.text.line_at(start);
-        let Some(kind) = kind.filter(|_| self.is_noting()) else {
+        let Some(kind) = kind else {
             return out.push(&[HOLE], line);
         };
         let spelling = excerpt(&self.cursor.text[start..self.cursor.at]);
@@ -102,8 +85,7 @@ impl Scanner<'_> {
     }
 
     /// Describes the substitution whose steps start at `first_step`.
-    pub(super) fn output_of(&mut self, first_step: usize) -> Option<Kind> {
-        self.shared.notes.as_ref()?;
+    pub(super) fn output_of(&mut self, first_step: usize) -> Kind {
         let steps = &self.shared.steps[first_step..];
         let (mut commands, mut depth) = (Vec::new(), 0_usize);
         for step in steps.iter().take(SMALL) {
@@ -119,7 +101,7 @@ impl Scanner<'_> {
             && words().count() <= SMALL
             && words().map(|word| word.len()).sum::<usize>() < PATH_MAX;
         if !is_small || commands.iter().any(|command| command.piped) {
-            return Some(Kind::Output(Vec::new()));
+            return Kind::Output(Vec::new());
         }
         let count = words().count();
         let kind = Kind::Output(
@@ -129,6 +111,6 @@ impl Scanner<'_> {
                 .collect(),
         );
         (0..count).for_each(|_| self.hold());
-        Some(kind)
+        kind
     }
 }

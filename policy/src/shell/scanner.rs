@@ -1,9 +1,10 @@
 //! The scanner's state and its bounds.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::mem;
+use std::ops::Range;
 
-use super::bash::BashSyntax;
 use super::cursor::Cursor;
 use super::note::Note;
 use super::step::{Scope, Simple, Step};
@@ -38,9 +39,12 @@ pub(super) struct Shared {
     fuel: usize,
     /// Whether a cap has ended the scan.
     pub stopped: bool,
-    pub bash: BashSyntax,
-    /// `None` unless notes are taken.
-    pub notes: Option<Vec<(usize, Note)>>,
+    /// The constructs met so far that only bash has.
+    pub bash: BTreeSet<&'static str>,
+    /// The lines that end inside quotes or a heredoc. `None` unless they are asked for.
+    quoted_line_ends: Option<Vec<Range<u32>>>,
+    /// The notes on the current batch, each with the index of the step that it comes before.
+    pub notes: Vec<(usize, Note)>,
     /// The weight of the texts that are being scanned inside the outermost one.
     nested_bytes: usize,
 }
@@ -66,6 +70,15 @@ pub(super) struct Heredoc {
     pub expand: bool,
     /// The step whose stdin it is.
     pub reader: Option<usize>,
+}
+
+/// The numbers of the lines of `text` that end inside quotes or a here-document.
+pub fn quoted_line_ends(text: &[u8]) -> Vec<Range<u32>> {
+    let text = Text::source(text);
+    let mut scanner = Scanner::new(&text);
+    scanner.shared.quoted_line_ends = Some(Vec::new());
+    scanner.by_ref().for_each(drop);
+    scanner.shared.quoted_line_ends.unwrap_or_default()
 }
 
 impl<'a> Scanner<'a> {
@@ -101,6 +114,15 @@ impl<'a> Scanner<'a> {
         match self.shared.steps.get_mut(index)? {
             Step::Run(command) => Some(command),
             _ => None,
+        }
+    }
+
+    /// Notes that the line ends from the one of `first` up to the cursor are quoted.
+    pub(super) fn note_quoted_from(&mut self, first: u32) {
+        if let Some(ranges) = &mut self.shared.quoted_line_ends
+            && self.cursor.line() > first
+        {
+            ranges.push(first..self.cursor.line());
         }
     }
 

@@ -276,7 +276,7 @@ fn removing_a_root_or_its_repository_is_found() {
 #[test]
 fn the_scratch_folder_is_the_jobs_own_and_a_root_can_be_home() {
     let mut project = project();
-    project.levels.tmpdir = Some("/no/such/tmp".into());
+    project.policy.tmpdir = Some("/no/such/tmp".into());
     assert_harmless(&project, r#"rm -rf "$TMPDIR/x" /no/such/tmp/y"#);
     assert_found(&project, "risky", "rm -rf $TMPDIR/*");
     project.policy.scratch = Some("/no/such/scratch".into());

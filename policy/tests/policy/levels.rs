@@ -5,14 +5,48 @@ use curfew_policy::RuleLevel;
 use crate::project::Project;
 
 #[test]
-fn the_optional_rules_are_off_by_default() {
-    let text =
-        "rm -r \"$HOME\" .git; find / -delete; dd of=/dev/sda; git push -f; git reset --hard";
-    Project::new().expect(&[(text, "")]);
+fn the_rules_against_harm_are_on_by_default() {
+    Project::new().expect(&[
+        ("rm -r \"$HOME\"", "risky"),
+        ("rm -r .git", "repository"),
+        ("find / -delete", "risky repository"),
+        ("dd of=/dev/sda", "device"),
+        ("git push -f", "remote"),
+        ("git reset --hard", "~discards"),
+    ]);
 }
 
 #[test]
-fn the_last_setting_counts_and_allow_outranks_it() {
+fn ksadks_rules_judge_only_what_the_code_spells_out() {
+    let project = Project::new();
+    project.write("stop.sh", "kill 1; rm -r \"$1\"\n");
+    project.expect(&[
+        ("d=/tmp/x; rm -r $d \"$(mktemp -d)\" /tmp/{a,b}", ""),
+        ("d=/tmp/x; cd $d && rm -r y", ""),
+        ("f=-f; rm -r $f build; k=kill; $k 1", "?"),
+        ("c='sleep 1 & kill 1'; eval \"$c\"", "? ?"),
+        ("echo /tmp/x | xargs rm -r", ""),
+        ("p=5; eval \"kill $p\"", "kill"),
+        ("for p in 1 2; do kill $p; done", "kill"),
+        ("sh stop.sh /tmp/a; sh stop.sh /tmp/b", "kill@stop.sh:1"),
+        (
+            "s=stop.sh; sh $s a; sh stop.sh a",
+            "kill@stop.sh:1 ?@stop.sh:1",
+        ),
+        ("trap 'rm -rf ~' EXIT", "risky ~rf ~outside"),
+    ]);
+    project.expect_python(&[
+        ("import shutil\nd = '/tmp/x'\nshutil.rmtree(d)", ""),
+        ("import os\nfor p in (1, 2):\n os.kill(p, 9)", "control@3"),
+        (
+            "import os\nfor p in ('a', 'b'):\n os.system(f'pkill {p}')",
+            "pkill@3",
+        ),
+    ]);
+}
+
+#[test]
+fn the_last_setting_counts() {
     let text = "git push -f; git reset --hard; kill 1";
     for (settings, expected) in [
         ("git=block", "kill remote discards"),
@@ -24,28 +58,13 @@ fn the_last_setting_counts_and_allow_outranks_it() {
     ] {
         Project::with_levels(settings).expect(&[(text, expected)]);
     }
-    let mut project = Project::with_levels("git=block");
-    project
-        .policy
-        .allow
-        .push("git.rewrites_remote".parse().unwrap());
-    project.expect(&[(text, "kill discards")]);
-}
-
-#[test]
-fn turning_one_rule_on_changes_no_other() {
-    Project::with_levels("path.risky_target=warn").expect(&[
-        ("rm -r \"$HOME\"; cd $HOME; rm -r x", "~risky ~risky"),
-        ("eval \"$x\"", "?"),
-        ("rm -r /etc\nkill 1", "outside kill@2 ~risky"),
-    ]);
 }
 
 #[test]
 fn a_rule_can_block_only_where_there_is_no_shield() {
     let mut project = Project::with_levels("shell.blocked_command.pkill=block-unshielded");
     project.expect(&[("pkill x", "pkill")]);
-    project.levels.shielded = true;
+    project.policy.levels.shielded = true;
     project.expect(&[("pkill x; killall x", "killall")]);
 }
 
@@ -53,7 +72,7 @@ fn a_rule_can_block_only_where_there_is_no_shield() {
 fn a_rule_that_is_set_says_what_to_do_instead() {
     let project = Project::with_levels("path.risky_target=block");
     let verdict = project.shell("kill 1; rm -r \"$DIR/\"");
-    let refusal = verdict.refusal_with(&project.levels).unwrap();
+    let refusal = verdict.refusal_with(&project.policy.levels).unwrap();
     assert!(
         refusal.contains("`rm -r` of $DIR/ aims at a system folder if $DIR is empty; instead, "),
         "{refusal}"
@@ -61,7 +80,7 @@ fn a_rule_that_is_set_says_what_to_do_instead() {
     assert!(!refusal.contains("--allow"), "{refusal}");
     let refusal = project
         .shell("kill 1")
-        .refusal_with(&project.levels)
+        .refusal_with(&project.policy.levels)
         .unwrap();
     assert!(
         refusal.ends_with("pass --allow shell.blocked_command.kill"),

@@ -40,12 +40,12 @@ fn the_flags_in_a_refusal_lift_it() {
     let mut project = Project::new();
     let text = "nohup rm -rf /srv & trap 'nohup a' EXIT; python3 -c 'os.setsid()'";
     let refusal = project.shell(text).refusal().unwrap();
-    project.policy.allow = refusal
+    project.policy.levels.settings = refusal
         .split("--allow")
         .skip(1)
-        .map(|rule| rule.parse().unwrap())
+        .map(|rule| format!("{rule}=off").parse().unwrap())
         .collect();
-    assert_eq!(project.policy.allow.len(), 5, "{refusal}");
+    assert_eq!(project.policy.levels.settings.len(), 6, "{refusal}");
     project.expect(&[(text, ""), ("nohup kill 1", "kill")]);
 }
 

@@ -6,7 +6,7 @@ use crate::project::Project;
 
 #[test]
 fn a_literal_target_is_resolved() {
-    let project = Project::new();
+    let project = Project::literal();
     project.write("sub/file", "");
     symlink("..", project.path("out")).unwrap();
     symlink("sub", project.path("in")).unwrap();
@@ -52,7 +52,7 @@ fn a_literal_target_is_resolved() {
 
 #[test]
 fn a_relative_target_follows_cd() {
-    Project::new().expect(&[
+    Project::literal().expect(&[
         ("cd /srv && rm -r data", "outside"),
         ("cd; rm -r data", "outside"),
         ("{ cd -P ..; }; rm -r x", "outside"),
@@ -77,7 +77,7 @@ fn a_relative_target_follows_cd() {
 
 #[test]
 fn python_paths_are_resolved() {
-    let project = Project::new();
+    let project = Project::literal();
     let expect = |target: &str, expected| {
         let code =
             format!("from shutil import rmtree; from pathlib import Path as P; rmtree({target})");
@@ -128,7 +128,7 @@ fn python_paths_are_resolved() {
 
 #[test]
 fn the_workspace_is_all_roots_and_the_scratch_folder() {
-    let mut project = Project::new();
+    let mut project = Project::literal();
     project.policy.home = None;
     project.expect(&[("rm -r ~/x", "outside")]);
     project.policy.roots.push("/srv".into());
@@ -146,7 +146,7 @@ fn the_workspace_is_all_roots_and_the_scratch_folder() {
 
 #[test]
 fn a_fallback_cd_counts_only_if_the_first_fails() {
-    let project = Project::new();
+    let project = Project::literal();
     project.write("sub/job.sh", "kill 1");
     project.expect(&[
         (

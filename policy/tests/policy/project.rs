@@ -11,7 +11,6 @@ pub struct Project {
     /// Holds the root, so that a test can put things outside it.
     _outside: TempDir,
     pub policy: Policy,
-    pub levels: Levels,
 }
 
 impl Project {
@@ -22,24 +21,29 @@ impl Project {
         fs::create_dir(&cwd).unwrap();
         let policy = Policy {
             mode: Mode::Enforce,
-            allow: Vec::new(),
+            levels: Levels::default(),
             roots: vec![cwd.clone()],
             cwd,
             home: Some(base.join("home")),
+            tmpdir: None,
             scratch: None,
         };
         Self {
             _outside: outside,
             policy,
-            levels: Levels::default(),
         }
+    }
+
+    /// One with only ksadk's rules.
+    pub fn literal() -> Self {
+        Self::with_levels("path.risky_target=off path.repository=off system=off git=off")
     }
 
     /// One in which the space-separated `RULE=LEVEL` settings hold.
     pub fn with_levels(settings: &str) -> Self {
         let mut project = Self::new();
         let settings = settings.split(' ').map(|setting| setting.parse().unwrap());
-        project.levels.settings = settings.collect();
+        project.policy.levels.settings = settings.collect();
         project
     }
 
@@ -55,13 +59,12 @@ impl Project {
     }
 
     pub fn shell(&self, text: impl AsRef<[u8]>) -> Verdict {
-        self.policy
-            .check_with(Command::Shell(text.as_ref()), &self.levels)
+        self.policy.check(Command::Shell(text.as_ref()))
     }
 
     pub fn argv(&self, words: &[&str]) -> Verdict {
         let words: Vec<_> = words.iter().map(OsString::from).collect();
-        self.policy.check_with(Command::Argv(&words), &self.levels)
+        self.policy.check(Command::Argv(&words))
     }
 
     /// Asserts the [`summary`] of each shell text, and reports all that differ.

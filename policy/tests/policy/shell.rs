@@ -41,7 +41,7 @@ fn data_is_never_code() {
         "watch -x echo 'a & b'",
         "killer; skill 1",
     ];
-    let project = Project::new();
+    let project = Project::literal();
     project.write("tool.py.txt", "");
     project.expect(&harmless.map(|text| (text, "")));
 }
@@ -90,12 +90,12 @@ fn code_is_found_wherever_it_runs() {
         "echo $((1 << 2)) ${#x} a#b; kill 1",
         "echo } done {; kill 1",
     ];
-    Project::new().expect(&killing.map(|text| (text, "kill")));
+    Project::literal().expect(&killing.map(|text| (text, "kill")));
 }
 
 #[test]
 fn wrappers_are_seen_through() {
-    let project = Project::new();
+    let project = Project::literal();
     let wrappers = "env -i -u X -- A=1|env - A=1|/usr/bin/env -S 'A=1 nice'|sudo -Eu app -g g A=1|sudo --user app --\
         |doas -u app|timeout -k 1 --signal=INT 5s|nice -n -5|nice -10|ionice -c3 -n 7|stdbuf -oL -e 0|command -p|builtin\
         |exec -a name|time -f %e|/usr/bin/time -v|xargs -0rn1 -P 4|xargs -I {}|xargs -i|busybox|uv run --with x -p 3.12\
@@ -139,11 +139,11 @@ fn code_handed_to_an_interpreter_is_read() {
         "python3.12 -IW error -c'import os; os.system(\"kill 1\")'",
         "uv run python -c 'import os; os.system(\"kill 1\")'",
     ];
-    let project = Project::new();
+    let project = Project::literal();
     project.expect(&killing.map(|text| (text, "kill")));
     project.expect(&[
         ("echo 'kill 1' | grep -v kill | sh", "?"),
-        ("echo 'kill 1' | xargs sh", "?"),
+        ("echo 'kill 1' | xargs sh", "?@kill"),
         ("curl -s localhost | bash", "?"),
         ("eval \"$(tool init)\"", "?"),
         (
@@ -155,7 +155,7 @@ fn code_handed_to_an_interpreter_is_read() {
 
 #[test]
 fn lines_are_those_of_the_outer_text() {
-    Project::new().expect(&[
+    Project::literal().expect(&[
         ("echo 'a\nb' \"c\nd\" \\\n e\nkill 1", "kill@5"),
         ("a |\n\n # c\n kill 1 &&\n b &", "kill@4 bg@5"),
         ("a\nbash -c 'b\n\nkill 1'", "kill@4"),
@@ -190,12 +190,12 @@ fn rm_needs_both_options_in_any_spelling() {
         "rm --rec --f x",
         "/bin/RM -r -f -- x",
     ];
-    Project::new().expect(&forced.map(|text| (text, "rf")));
+    Project::literal().expect(&forced.map(|text| (text, "rf")));
 }
 
 #[test]
 fn a_syntax_error_is_unchecked_and_hides_nothing_before_it() {
-    Project::new().expect(&[
+    Project::literal().expect(&[
         ("kill 1\necho 'a; pkill x", "kill ?@2"),
         ("echo \"$(a", "? ?"),
         ("if a; then\nkill 1", "kill@2 ?"),
@@ -207,7 +207,7 @@ fn a_syntax_error_is_unchecked_and_hides_nothing_before_it() {
 
 #[test]
 fn an_apostrophe_in_a_quoted_default_hides_nothing() {
-    let project = Project::new();
+    let project = Project::literal();
     for word in [
         r#""${x:-'"'}""#,
         r#""${x:+'a "b'}""#,
@@ -222,7 +222,7 @@ fn an_apostrophe_in_a_quoted_default_hides_nothing() {
 
 #[test]
 fn an_interpreter_reads_the_stdin_of_the_code_around_it() {
-    Project::new().write("job.sh", "kill 1").expect(&[
+    Project::literal().write("job.sh", "kill 1").expect(&[
         ("(cd sub; sh) < job.sh", "kill@job.sh:1"),
         ("sh -c 'cd sub; sh' < job.sh", "kill@job.sh:1"),
         ("(sh) < /dev/null", ""),

@@ -1,40 +1,43 @@
-//! One name's look-up, which never blocks.
+//! One name's look-up, through the search domains and the name servers. It never blocks.
 
 use super::Resolver;
-use super::message::{Answer, MAX_ANSWER, Question, TYPE_A, TYPE_AAAA};
-use mio::net::UdpSocket;
-use mio::{Interest, Registry, Token};
-use rustix::rand::{GetRandomFlags, getrandom};
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::{Duration, Instant};
+use super::exchange::{Exchange, Protocol};
+use super::message::Answer;
+use mio::{Registry, Token};
+use std::collections::VecDeque;
+use std::net::IpAddr;
+use std::time::Instant;
 
-/// How long the second kind of address is awaited once the first has come.
-const SECOND_ANSWER_WAIT: Duration = Duration::from_millis(300);
-
-pub struct Lookup {
-    /// The names still to try. The first is being asked for.
-    names: Vec<String>,
-    /// How many exchanges about that name were begun.
-    tries: usize,
-    exchange: Option<Exchange>,
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum NotFound {
+    #[error("the name has no address")]
+    NoAddress,
+    #[error("no name server gave an answer")]
+    NoAnswer,
 }
 
-/// The questions for IPv4 and IPv6 addresses, put to one server.
-struct Exchange {
-    socket: UdpSocket,
-    unanswered: Vec<Question>,
-    addresses: Vec<IpAddr>,
-    server_failed: bool,
-    deadline: Instant,
+pub struct Lookup {
+    /// The name as it was given.
+    name: String,
+    /// The names still to try. The first is being asked for.
+    candidates: VecDeque<String>,
+    /// How many exchanges about that name have failed.
+    failures: usize,
+    /// Whether a server said that it had failed, as against saying nothing.
+    heard_back: bool,
+    exchange: Option<Exchange>,
+    why_not: NotFound,
 }
 
 impl Lookup {
     pub fn new(resolver: &Resolver, name: &str) -> Self {
         Self {
-            names: resolver.candidates(name),
-            tries: 0,
+            name: name.into(),
+            candidates: resolver.candidates(name).into(),
+            failures: 0,
+            heard_back: false,
             exchange: None,
+            why_not: NotFound::NoAddress,
         }
     }
 
@@ -48,102 +51,52 @@ impl Lookup {
         resolver: &Resolver,
         registry: &Registry,
         token: Token,
-    ) -> io::Result<Option<Vec<IpAddr>>> {
+    ) -> Result<Option<Vec<IpAddr>>, NotFound> {
         loop {
-            match self.exchange.as_mut().map(Exchange::receive) {
-                Some(None) => return Ok(None),
-                Some(Some(Answer::Addresses(found))) if !found.is_empty() => {
-                    return Ok(Some(found));
+            let mut protocol = if resolver.tcp_only {
+                Protocol::Tcp
+            } else {
+                Protocol::Udp
+            };
+            if let Some(mut exchange) = self.exchange.take() {
+                if !exchange.is_over() {
+                    self.exchange = Some(exchange);
+                    return Ok(None);
                 }
-                Some(Some(Answer::Addresses(_))) => {
-                    self.names.remove(0);
-                    self.tries = 0;
+                let was_udp = exchange.protocol() == Protocol::Udp;
+                match exchange.into_answer() {
+                    Some(Answer::Addresses(found)) if !found.is_empty() => return Ok(Some(found)),
+                    Some(Answer::Addresses(_)) => self.next_candidate(),
+                    Some(Answer::Truncated) if was_udp => protocol = Protocol::Tcp,
+                    failure => self.next_server(resolver, failure.is_some()),
                 }
-                Some(Some(Answer::ServerFailed)) | None => {}
             }
-            self.exchange = None;
-            let name = self
-                .names
-                .first()
-                .ok_or_else(|| io::Error::other("the name has no address"))?;
-            if self.tries == resolver.servers.len() * resolver.attempts {
-                return Err(io::Error::other("no name server gave an answer"));
-            }
-            let server = resolver.servers[self.tries % resolver.servers.len()];
-            self.tries += 1;
-            self.exchange = Exchange::begin(name, server, resolver.timeout, registry, token).ok();
-        }
-    }
-}
-
-impl Exchange {
-    fn begin(
-        name: &str,
-        server: SocketAddr,
-        timeout: Duration,
-        registry: &Registry,
-        token: Token,
-    ) -> io::Result<Self> {
-        let any: IpAddr = match server {
-            SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
-            SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
-        };
-        // A new port and random ids make an answer hard to forge.
-        let mut socket = UdpSocket::bind((any, 0).into())?;
-        socket.connect(server)?;
-        registry.register(&mut socket, token, Interest::READABLE)?;
-        let mut unanswered = Vec::new();
-        for record_type in [TYPE_A, TYPE_AAAA] {
-            let mut id = [0; 2];
-            getrandom(&mut id, GetRandomFlags::empty())?;
-            let question = Question::new(u16::from_ne_bytes(id), name, record_type);
-            socket.send(&question.to_bytes())?;
-            unanswered.push(question);
-        }
-        Ok(Self {
-            socket,
-            unanswered,
-            addresses: Vec::new(),
-            server_failed: false,
-            deadline: Instant::now() + timeout,
-        })
-    }
-
-    /// Both answers as one, or `None` while there is more to wait for.
-    fn receive(&mut self) -> Option<Answer> {
-        let mut packet = [0; MAX_ANSWER as usize];
-        while !self.unanswered.is_empty() {
-            let late = Instant::now() >= self.deadline;
-            match self.socket.recv(&mut packet) {
-                Ok(size) if self.note(&packet[..size]) || !late => {}
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock && !late => return None,
-                _ => break,
+            let name = self.candidates.front().ok_or(self.why_not)?;
+            let server = resolver.servers[self.failures % resolver.servers.len()].address();
+            match Exchange::begin(name, server, protocol, resolver.timeout, registry, token) {
+                Ok(exchange) => self.exchange = Some(exchange),
+                Err(_) => self.next_server(resolver, false),
             }
         }
-        let complete = self.unanswered.is_empty() && !self.server_failed;
-        Some(if complete || !self.addresses.is_empty() {
-            Answer::Addresses(std::mem::take(&mut self.addresses))
-        } else {
-            Answer::ServerFailed
-        })
     }
 
-    /// Returns whether the packet answers one of the questions.
-    fn note(&mut self, packet: &[u8]) -> bool {
-        let mut questions = self.unanswered.iter().enumerate();
-        let found =
-            questions.find_map(|(index, question)| Some((index, question.read_answer(packet)?)));
-        let Some((index, answer)) = found else {
-            return false;
-        };
-        self.unanswered.remove(index);
-        match answer {
-            Answer::Addresses(addresses) => self.addresses.extend(addresses),
-            Answer::ServerFailed => self.server_failed = true,
+    fn next_server(&mut self, resolver: &Resolver, heard_back: bool) {
+        self.failures += 1;
+        self.heard_back |= heard_back;
+        if self.failures < resolver.servers.len() * resolver.attempts {
+            return;
         }
-        if !self.addresses.is_empty() {
-            self.deadline = self.deadline.min(Instant::now() + SECOND_ANSWER_WAIT);
+        self.why_not = NotFound::NoAnswer;
+        // As in glibc, a failure costs one search domain, and silence costs them all.
+        let end_search = !self.heard_back && self.candidates.front() != Some(&self.name);
+        self.next_candidate();
+        if end_search {
+            self.candidates.retain(|candidate| *candidate == self.name);
         }
-        true
+    }
+
+    fn next_candidate(&mut self) {
+        self.candidates.pop_front();
+        (self.failures, self.heard_back) = (0, false);
     }
 }

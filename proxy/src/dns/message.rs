@@ -4,20 +4,18 @@ use std::net::IpAddr;
 
 pub const TYPE_A: u16 = 1;
 pub const TYPE_AAAA: u16 = 28;
-const TYPE_OPT: u16 = 41;
 const CLASS_INTERNET: u16 = 1;
 
 const IS_RESPONSE: u16 = 0x8000;
+const AUTHORITATIVE: u16 = 0x0400;
 const TRUNCATED: u16 = 0x0200;
 const RECURSION_DESIRED: u16 = 0x0100;
+const RECURSION_AVAILABLE: u16 = 0x0080;
 const RESPONSE_CODE: u16 = 0x000f;
 const NO_ERROR: u16 = 0;
 const NO_SUCH_NAME: u16 = 3;
 /// A label whose length has these bits is a pointer to the rest of the name.
 const POINTER: u8 = 0xc0;
-
-/// The largest answer that is asked for. It fits one packet on any path.
-pub const MAX_ANSWER: u16 = 1232;
 
 pub struct Question {
     id: u16,
@@ -29,6 +27,8 @@ pub struct Question {
 pub enum Answer {
     /// None at all if the name has none of this type, or does not exist.
     Addresses(Vec<IpAddr>),
+    /// It is too long for UDP, and no address fitted.
+    Truncated,
     ServerFailed,
 }
 
@@ -44,21 +44,27 @@ impl Question {
         Self { id, text }
     }
 
+    /// Without EDNS, which some servers refuse or drop. A long answer is fetched over TCP.
     pub fn to_bytes(&self) -> Vec<u8> {
-        // One question, and one additional record: EDNS's, with an empty name, to allow a long answer.
-        let header = words(&[self.id, RECURSION_DESIRED, 1, 0, 0, 1]);
-        let edns = words(&[TYPE_OPT, MAX_ANSWER, 0, 0, 0]);
-        [&header[..], &self.text, &[0], &edns].concat()
+        let header = words(&[self.id, RECURSION_DESIRED, 1, 0, 0, 0]);
+        [&header[..], &self.text].concat()
     }
 
     /// `None` if `packet` is no answer to this question.
     pub fn read_answer(&self, packet: &[u8]) -> Option<Answer> {
         let mut packet = Reader(packet);
-        let [id, flags, _questions, answers, _authorities, _additional] = packet.words()?;
-        let repeated = packet
-            .take(self.text.len())?
-            .eq_ignore_ascii_case(&self.text);
-        if id != self.id || flags & IS_RESPONSE == 0 || !repeated {
+        let [id, flags, questions, answers, _authorities, _additional] = packet.words()?;
+        if id != self.id || flags & IS_RESPONSE == 0 {
+            return None;
+        }
+        let code = flags & RESPONSE_CODE;
+        let failed = code != NO_ERROR && code != NO_SUCH_NAME;
+        // A server that fails need not repeat the question.
+        if !(failed && questions == 0
+            || packet
+                .take(self.text.len())?
+                .eq_ignore_ascii_case(&self.text))
+        {
             return None;
         }
         // A recursive server follows aliases itself, and puts their addresses among the answers.
@@ -66,10 +72,15 @@ impl Question {
             .map_while(|_| packet.record())
             .flatten()
             .collect();
-        let cut_short = flags & TRUNCATED != 0 && addresses.is_empty();
-        Some(match flags & RESPONSE_CODE {
-            NO_ERROR | NO_SUCH_NAME if !cut_short => Answer::Addresses(addresses),
-            _ => Answer::ServerFailed,
+        // Such a server has not looked for the name, so the next one may know it.
+        let only_refers =
+            code == NO_ERROR && answers == 0 && flags & (AUTHORITATIVE | RECURSION_AVAILABLE) == 0;
+        Some(if flags & TRUNCATED != 0 && addresses.is_empty() {
+            Answer::Truncated
+        } else if failed || only_refers {
+            Answer::ServerFailed
+        } else {
+            Answer::Addresses(addresses)
         })
     }
 }
@@ -135,6 +146,26 @@ mod tests {
         assert_eq!(read(8, "a.test", TYPE_A), None);
         assert_eq!(read(7, "b.test", TYPE_A), None);
         assert_eq!(read(7, "a.test", TYPE_AAAA), None);
+    }
+
+    #[test]
+    fn the_flags_say_why_there_is_no_address() {
+        let question = Question::new(7, "a.test", TYPE_A);
+        for (flags, expected) in [
+            (0x8180, Answer::Addresses(vec![])),
+            (0x8003, Answer::Addresses(vec![])),
+            (0x8380, Answer::Truncated),
+            (0x8182, Answer::ServerFailed),
+            (0x8100, Answer::ServerFailed),
+        ] {
+            let packet = [words(&[7, flags, 1, 0, 0, 0]), question.text.clone()].concat();
+            assert_eq!(question.read_answer(&packet), Some(expected), "{flags:x}");
+        }
+        let bare = |flags| question.read_answer(&words(&[7, flags, 0, 0, 0, 0]));
+        assert_eq!(
+            [bare(0x8181), bare(0x8183)],
+            [Some(Answer::ServerFailed), None]
+        );
     }
 
     #[test]

@@ -5,7 +5,8 @@ mod question;
 use crate::cli::{Arguments, Id};
 use crate::error::{Context, Error, error};
 use crate::output::print;
-use crate::settings::{PolicySettings, command};
+use crate::policy::PolicySettings;
+use crate::settings::command;
 use crate::sys::fd::Blocking;
 use curfew_common::exit;
 use curfew_policy::Verdict;
@@ -103,10 +104,14 @@ fn batch(policy: &PolicySettings, shell: &OsStr) -> Result<(), Error> {
                 input.skip_until(b'\n').cannot("read stdin")?;
                 Err(error!("the line is longer than {} MiB", MAX_LINE >> 20))
             }
-            _ => question::parse(
-                line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line),
-                shell,
-            ),
+            _ => match line
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&line)
+                .trim_ascii()
+            {
+                b"" => continue,
+                json => question::parse(json, shell),
+            },
         };
         // The check may need as much memory again.
         drop(line);

@@ -1,7 +1,7 @@
 //! Reads one line of `check --batch`. Only the command is kept, so other keys take no memory.
 
+use crate::command::Command;
 use crate::error::{Error, error};
-use crate::spec::Command;
 use curfew_policy::MOST_WORDS;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use std::ffi::OsStr;
@@ -64,8 +64,7 @@ impl<'de> Visitor<'de> for CommandValue<'_> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        let (shell, text) = (self.shell.into(), text.into());
-        Ok(Some(Command::Shell { shell, text }))
+        Ok(Some(Command::inline(self.shell.into(), text.into())))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {

@@ -6,17 +6,13 @@ use crate::cli::Id;
 use crate::doctor::{Check, Pair, require};
 use crate::error::{Error, error, reason};
 use crate::network::hints::{self, Access};
-use crate::network::{self, FdBudget, Reach, Seen, Sockets, filter, variables};
+use crate::network::{self, Backend, Sockets, filter};
 use crate::settings::Sources;
 use crate::spec::JobSpec;
-use crate::sys::interface::unshare_network;
-use crate::thread::Thread;
 use curfew_common::note::Step;
-use curfew_proxy::{Allowlist, Host, Router, Rule, Upstreams};
+use curfew_proxy::{Rule, Upstreams};
 use linux_raw_sys::landlock::{LANDLOCK_ACCESS_NET_BIND_TCP, LANDLOCK_ACCESS_NET_CONNECT_TCP};
 use rustix::thread::CapabilitySet;
-use std::net::SocketAddr;
-use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -102,8 +98,7 @@ impl Mechanism for NoNetwork {
                     loopback: false,
                     proxy: false,
                 },
-                &[],
-                None,
+                &network::Observed::default(),
             );
         });
         Ok(())
@@ -116,40 +111,29 @@ impl Mechanism for LimitedNetwork {
             loopback: self.loopback,
             proxy: !self.hosts.is_empty(),
         };
-        // A thread stays in the network that it was started in, so this one is first.
-        let thread = access
-            .proxy
-            .then(|| Thread::start("curfew-proxy"))
-            .transpose()?;
-        let namespace = match sandbox.context.isolation().is_some() {
-            true => unshare_network().map_err(|errno| {
-                format!("a network namespace, which was refused ({})", reason(errno))
-            }),
-            false => Err("the namespaces of --isolate".into()),
+        let rules = network::Rules {
+            loopback: self.loopback,
+            hosts: self.hosts.clone(),
+            upstreams: self.upstreams.clone(),
         };
-        let seen = namespace.is_err().then(Arc::<Seen>::default);
-        if namespace.is_ok() {
-            network::set_up_namespace()?;
+        let network = network::start(&rules, sandbox.context.isolation().is_some())?;
+        sandbox.keeper_threads.extend(network.threads);
+        if let Some(proxy) = &network.proxy {
+            let given = sandbox.context.spec.environment.variables(None, &[]);
+            sandbox
+                .prepared
+                .variables
+                .extend(proxy.variables(|name| crate::settings::variable(&given, name)));
         }
-        let fds = FdBudget::new();
-        let (mut proxy, mut refusals) = (None, None);
-        if let Some(thread) = thread {
-            sandbox.keeper_threads.push(thread.id());
-            let router = Router::new(Allowlist(self.hosts.clone()), self.upstreams.clone());
-            refusals = Some(router.refusals.clone());
-            let address = network::start_proxy(thread, router, fds, seen.clone())?;
-            self.name_proxy(sandbox, address, namespace.is_ok());
-            proxy = Some(address);
-        }
-        if let (Err(lacking), Some(seen)) = (namespace, &seen) {
-            let sockets = Sockets::new(
-                Reach {
-                    loopback: self.loopback,
-                    proxy,
-                },
-                fds,
-                seen.clone(),
-            );
+        let is_brokered = matches!(network.backend, Backend::Broker { .. });
+        if let Backend::Broker {
+            sockets,
+            namespace_refused,
+        } = network.backend
+        {
+            let lacking = namespace_refused.map_or("the namespaces of --isolate".into(), |errno| {
+                format!("a network namespace, which was refused ({})", reason(errno))
+            });
             let flag = if access.proxy {
                 "--allow-host"
             } else {
@@ -166,15 +150,16 @@ impl Mechanism for LimitedNetwork {
         if !self.loopback && sandbox.landlock_abi().is_ok_and(|abi| abi >= ABI_TCP) {
             sandbox.landlock.denied_tcp |= LANDLOCK_ACCESS_NET_BIND_TCP;
         }
-
+        let observer = network.observer;
         sandbox.on_finish(move |launch, result| {
-            let mut by = match seen {
-                Some(_) => [
+            let mut by = if is_brokered {
+                [
                     launch.holders(&[Step::Landlock, Step::Seccomp]),
                     vec!["supervisor"],
                 ]
-                .concat(),
-                None => [vec!["namespaces"], launch.holders(&[Step::Seccomp])].concat(),
+                .concat()
+            } else {
+                [vec!["namespaces"], launch.holders(&[Step::Seccomp])].concat()
             };
             result.enforce(
                 "network",
@@ -186,31 +171,15 @@ impl Mechanism for LimitedNetwork {
                 by.dedup();
                 result.enforce("allow_host", self.hosts.len(), by);
             }
-            let refusals = refusals.map(|refusals| refusals.list()).unwrap_or_default();
-            result.denied_hosts = refusals
+            let observed = observer.observed();
+            result.denied_hosts = observed
+                .refused_requests
                 .iter()
                 .map(|refusal| refusal.target.to_string())
                 .collect();
-            hints::add(result, access, &refusals, seen.as_deref());
+            hints::add(result, access, &observed);
         });
         Ok(())
-    }
-}
-
-impl LimitedNetwork {
-    fn name_proxy(&self, sandbox: &mut Sandbox<'_, '_>, proxy: SocketAddr, own_loopback: bool) {
-        // From a loopback of the job's own, only the proxy leads to a listed one of the host's.
-        let is_listed = |host| {
-            Host::parse(host).is_ok_and(|host| self.hosts.iter().any(|rule| rule.names(&host)))
-        };
-        let mut direct = variables::LOOPBACK_HOSTS.to_vec();
-        direct.retain(|host| self.loopback && !(own_loopback && is_listed(*host)));
-        let given = sandbox.context.spec.environment.variables(None, &[]);
-        let java_options = given
-            .iter()
-            .find(|(name, _)| *name == variables::JAVA_OPTIONS);
-        let variables = variables::for_proxy(proxy, &direct, java_options.map(|&(_, value)| value));
-        sandbox.prepared.variables.extend(variables);
     }
 }
 

@@ -5,7 +5,6 @@ use super::seccomp::{Argument, Call, calls, compat_calls};
 use super::{Mechanism, Sandbox, boxed};
 use crate::doctor::{Check, Pair};
 use crate::error::Error;
-use crate::network::variables::JAVA_OPTIONS;
 use crate::settings::{Sources, variable};
 use crate::spec::JobSpec;
 use curfew_common::note::Step;
@@ -15,6 +14,8 @@ use std::ffi::OsString;
 
 const DENIED: &str = "without namespaces, --no-sharing denies System V IPC and message queues, and with --confine also /tmp, /dev/shm and new terminals";
 const OPEN_FILES: &str = "without --confine, the job shares every file of its uid";
+
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 struct NoSharing;
 

@@ -1,6 +1,7 @@
 //! `supervisor doctor`: tries each mechanism on this host, as this user.
 
 mod pair;
+mod tracking;
 
 pub use pair::Pair;
 
@@ -8,7 +9,7 @@ use crate::cli::{Arguments, Id};
 use crate::error::{Context, Error, reason};
 use crate::output::print;
 use crate::start::launcher;
-use crate::{contain, sys, track};
+use crate::{contain, sys};
 use curfew_common::{VERSION, exit};
 use rustix::process::{Signal, geteuid};
 use serde::Serialize;
@@ -98,7 +99,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
 #[rustfmt::skip]
 fn checks(pair: &Pair) -> Vec<Check> {
     let mut checks = vec![Check::new("launcher", pair.works(&[]), "jobs run, under their rlimits and the wall, idle and output limits", "no job can run")];
-    checks.extend(track::checks(pair));
+    checks.extend(tracking::checks(pair));
     checks.push(Check::new("close_range", sys::fd::close_range_on_exec().map_err(reason), "the caller's other fds are kept from the job in one call", "they are kept from the job one by one, which is slower"));
     checks.extend(contain::checks(pair));
     checks.push(Check::new("scratch", pair.works(&["--scratch"]), "--scratch works", "--scratch and --confine refuse to run the job"));

@@ -5,8 +5,7 @@
 //! there is a result, we let go only once the command is reaped, or is seen running on without it.
 
 use super::EventLoop;
-use crate::output::{is_pipe_or_socket, release_stdout};
-use crate::result::share_a_file;
+use crate::output::{is_pipe_or_socket, release_stdout, share_a_file};
 use rustix::stdio::{stderr, stdout};
 use std::time::{Duration, Instant};
 
@@ -18,7 +17,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 impl EventLoop<'_> {
     pub(super) fn watch_for_end_of_stdout(&mut self, now: Instant) {
         // Under `2>&1` it must stay open for our own line.
-        if !self.context.result_writer.uses_stdout()
+        if !self.rules.keeps_stdout
             && is_pipe_or_socket(stdout())
             && !share_a_file(stdout(), stderr())
         {
@@ -36,7 +35,7 @@ impl EventLoop<'_> {
         if self.release_stdout_deadline().is_none_or(|time| now < time) {
             return;
         }
-        if self.context.spec.wants_result && self.job.command_may_exit_with_our_stdout() {
+        if self.rules.wants_result && self.job.command_may_exit_with_our_stdout() {
             let wait = ((now - self.started) / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT);
             self.release_stdout_at = Some(now + wait);
         } else {

@@ -2,80 +2,77 @@
 
 use super::{EventLoop, monotonic_now};
 use crate::lifeline::Cancel;
-use crate::output::{LAST_CALL, WriteDeadline};
-use crate::result::{Cause, JobResult, ReaderDeadlines};
+use crate::outcome::{Cause, Outcome};
+use crate::output::LAST_CALL;
 use crate::signals::CANCELLING;
-use crate::start::{LaunchReport, Rlimits, diagnosis};
-use crate::track::Status;
-use crate::{scratch, track};
+use crate::start::{LaunchReport, Rlimits};
+use crate::track::{self, Status};
 use rustix::process::Signal;
 use std::time::{Duration, Instant};
 
 /// How long the front gets to die of a SIGKILL that hit the launcher first.
 const FRONT_DEATH_WAIT: Duration = Duration::from_secs(1);
 
-impl<'a> EventLoop<'a> {
-    /// Sees the job to its end, and sets how long the result's readers are waited for.
-    pub fn run(mut self, deadlines: &mut ReaderDeadlines<'a>) -> (JobResult, LaunchReport) {
+pub struct Finished {
+    pub outcome: Outcome,
+    pub launch: LaunchReport,
+    /// The last cancel, even if it came after the job's end.
+    pub cancel: Option<Cancel>,
+    /// When the readers of the job's output are given up.
+    pub readers_deadline: Option<Instant>,
+}
+
+impl EventLoop<'_> {
+    /// Sees the job to its end. `tidy` removes what was made for the job, and learns whether that
+    /// took SIGKILL. It is called once the job is measured, and before a slow reader is waited for.
+    pub fn run(mut self, tidy: impl FnOnce(bool) -> Result<(), String>) -> Finished {
         if let Err(error) = self.supervise() {
             self.shutdown.abort(Cause::Failed(error), Instant::now());
         }
+        self.interrupt_linger();
         let outstayed_cancel = self.shutdown.cancel_grace_ran_out(Instant::now());
         let needs_sigkill = !self.job.is_gone();
         let destroyed = self.job.destroy().and_then(|()| self.check_for_escapees());
-        let (wall, ended_at) = (
-            self.started.elapsed(),
-            self.ended_at.unwrap_or_else(monotonic_now),
-        );
-        let usage = self.watch.settle(wall, self.leftovers);
-        // Before a slow reader is waited for.
-        self.restore_terminal();
-        let cleanup = destroyed.and(self.context.tidy());
-        if needs_sigkill {
-            scratch::remove_abandoned(&self.context.spec.environment.variables(None, &[]));
-        }
-        self.relay.seal();
+        let wall = self.started.elapsed();
+        let ended_at = self.ended_at.unwrap_or_else(monotonic_now);
         self.launch.receive();
+        let usage = self.watch.settle(wall, self.leftovers, self.job.status());
+        self.restore_terminal();
+        let cleanup = destroyed.and(tidy(needs_sigkill));
+        self.relay.seal();
 
         let cause = self.first_cause(&usage);
         if matches!(cause, Some(Cause::Limit(_))) {
             self.relay.hurry_tee();
         }
-        self.deliver_output(deadlines);
+        let mut cancel = self.shutdown.cancel;
+        let readers_deadline = self.relay.deliver(
+            &mut self.registry,
+            self.lifeline,
+            &mut cancel,
+            self.shutdown.last_moment,
+            cause.is_none(),
+        );
 
         let (status, launch) = (self.job.status(), self.launch);
         let (streams, tee) = self.relay.into_summaries();
-        let cause = cause
-            .or_else(|| track::fatal_rlimit(status?, &launch, &usage, &streams).map(Cause::Limit));
-        let mut result = JobResult::new(cause, status);
-        if outstayed_cancel {
-            result.remark("it was killed when --cancel-grace ran out");
-        }
-        if let Some(status) = status.filter(|_| launch.ran()) {
-            result.set_command_end(status, ended_at);
-        }
-        if launch.launched() {
-            result.set_usage(&usage);
-        }
-        result.leftover_names = self.job.leftover_names;
-        result.set_streams(streams);
-        tee.into_iter().for_each(|tee| result.set_tee(tee));
-        result.note_cleanup(cleanup);
-        (result, launch)
-    }
-
-    fn deliver_output(&mut self, deadlines: &mut ReaderDeadlines<'a>) {
-        let (mut cancel, last_moment) = (self.shutdown.cancel, self.shutdown.last_moment);
-        deadlines.stderr = WriteDeadline {
-            at: self
-                .relay
-                .deliver(&mut self.registry, self.lifeline, &mut cancel, last_moment),
-            lifeline: Some(self.lifeline),
-            cancel_grace: Some(LAST_CALL),
+        let outcome = Outcome {
+            cause,
+            status,
+            ended_at,
+            outstayed_cancel,
+            usage,
+            streams,
+            tee,
+            leftover_names: self.job.leftover_names,
+            cut_short: self.cut_short,
+            cleanup,
         };
-        // Half a result is of no use, so only a cancel ends the wait for its reader.
-        if let Some(cancel) = cancel {
-            deadlines.result = deadlines.result.after(cancel);
+        Finished {
+            outcome,
+            launch,
+            cancel,
+            readers_deadline,
         }
     }
 
@@ -91,14 +88,12 @@ impl<'a> EventLoop<'a> {
     fn first_cause(&mut self, usage: &track::Usage) -> Option<Cause> {
         let cause = self.shutdown.cause.take();
         if cause.is_some() || self.launch.ran() || usage.ran_out_of_memory {
-            return cause.or(self.output_breach().or(usage.breach).map(Cause::Limit));
+            cause.or(self.output_breach().or(usage.breach).map(Cause::Limit))
+        } else if self.launch.rlimits == Rlimits::Missing {
+            self.launch_interruption().map(Cause::Cancelled)
+        } else {
+            None
         }
-        let interruption =
-            (self.launch.rlimits == Rlimits::Missing).then(|| self.launch_interruption());
-        Some(match interruption.flatten() {
-            Some(cancel) => Cause::Cancelled(cancel),
-            None => diagnosis::unlaunched(self.context, &self.launch),
-        })
     }
 
     /// A signal that we passed on, one to a shared group or one from the terminal can hit the
@@ -111,7 +106,7 @@ impl<'a> EventLoop<'a> {
             .chain(self.last_passed)
             .find(died_of)
             .map(Cancel::Signal);
-        if self.context.spec.same_group && signalled.is_none() {
+        if self.rules.same_group && signalled.is_none() {
             self.lifeline.wait(FRONT_DEATH_WAIT);
         }
         self.shutdown.cancel = self.lifeline.cancel().or(self.shutdown.cancel);

@@ -10,8 +10,11 @@ use rustix::termios::isatty;
 impl<'a> EventLoop<'a> {
     /// The caller's terminal, if its keys go to the job's pty.
     fn keyboard(&self) -> Option<&'a Terminal> {
-        let context = self.context;
-        context.terminal.as_ref().filter(|_| context.has_pty)
+        if self.rules.has_pty {
+            self.rules.terminal
+        } else {
+            None
+        }
     }
 
     pub(super) fn start_job_control(&mut self) {
@@ -30,11 +33,11 @@ impl<'a> EventLoop<'a> {
         else {
             return;
         };
-        if let Some(stops) = &self.context.stop_reports {
+        if let Some(stops) = self.rules.stop_reports {
             // The caller's shell waits for the front process, so that must stop too.
             self.leave_keyboard();
             stops.send(signal);
-        } else if self.context.has_pty && signal == Signal::TSTP {
+        } else if self.rules.has_pty && signal == Signal::TSTP {
             // There is no shell that could ever resume it.
             self.job.signal_group(&[Signal::CONT]);
         }
@@ -46,7 +49,7 @@ impl<'a> EventLoop<'a> {
         // A pause for measuring would otherwise end in a SIGCONT.
         self.job.resume();
         self.leave_keyboard();
-        if self.context.stop_reports.is_some() {
+        if self.rules.stop_reports.is_some() {
             self.job.signal_group(&[Signal::TSTP]);
         } else if self.job.group().is_some() {
             // The kernel discards SIGTSTP for a group with no parent in its session.
@@ -62,7 +65,7 @@ impl<'a> EventLoop<'a> {
         } else {
             self.leave_keyboard();
         }
-        if std::mem::take(&mut self.suspended) && self.context.stop_reports.is_none() {
+        if std::mem::take(&mut self.suspended) && self.rules.stop_reports.is_none() {
             self.job.signal_all(&[Signal::CONT], u64::MAX, false);
         } else {
             self.job.signal_group(&[Signal::CONT]);
@@ -78,22 +81,21 @@ impl<'a> EventLoop<'a> {
 
     /// The job is gone.
     pub(super) fn restore_terminal(&self) {
-        match &self.context.terminal {
-            Some(terminal) if self.context.has_pty => terminal.restore_modes(),
+        match self.rules.terminal {
+            Some(terminal) if self.rules.has_pty => terminal.restore_modes(),
             Some(terminal) => terminal.restore(true),
             None => {}
         }
     }
 
     fn give_terminal(&mut self) {
-        let (Some(terminal), Some(group)) = (&self.context.terminal, self.job.group()) else {
+        let (Some(terminal), Some(group)) = (self.rules.terminal, self.job.group()) else {
             return;
         };
-        if !self.context.has_pty {
+        if !self.rules.has_pty {
             terminal.lend(group);
         } else if let Some(pty) = self.relay.pty() {
-            let spec = self.context.spec;
-            terminal.make_raw(!spec.capture && !spec.plain && isatty(stdout()));
+            terminal.make_raw(self.rules.relays_raw && isatty(stdout()));
             pty.follow_window();
             pty.set_foreground(group, true);
             self.relay.read_keyboard(true);

@@ -3,21 +3,23 @@
 mod end_of_stdout;
 mod finish;
 mod job_control;
+mod leftovers;
 mod registry;
 mod relay;
+mod rules;
 mod shutdown;
 
+pub use finish::Finished;
 pub use registry::Registry;
+pub use rules::Rules;
 
-use crate::context::RunContext;
 use crate::error::{Context, Error};
 use crate::lifeline::{Cancel, Message, Receiver};
 use crate::limit::{Breach, Limit};
+use crate::outcome::{Cause, CutShort};
 use crate::output::Tee;
-use crate::result::Cause;
-use crate::spec::Input;
 use crate::start::{LaunchReport, Started};
-use crate::track::{FIRST_SAMPLE, Job, Watch};
+use crate::track::{Job, Watch};
 use registry::Event;
 use relay::Relay;
 use rustix::process::Signal;
@@ -31,15 +33,12 @@ const RECHECK: Duration = Duration::from_millis(5);
 const CLOCKS: [Limit; 2] = [Limit::Wall, Limit::Idle];
 
 pub struct EventLoop<'a> {
-    context: &'a RunContext<'a>,
+    rules: Rules<'a>,
     lifeline: &'a Receiver,
     registry: Registry,
     job: Job,
     relay: Relay,
     launch: LaunchReport,
-    /// When to start listening for the launcher's report. Most jobs are over by then, and theirs is
-    /// read at the end, which saves a wake-up.
-    read_report_at: Option<Instant>,
     /// When next to see whether our stdout can be closed, once the job is done with it.
     release_stdout_at: Option<Instant>,
     watch: Watch,
@@ -47,7 +46,9 @@ pub struct EventLoop<'a> {
     started: Instant,
     /// CLOCK_MONOTONIC when the command's exit was seen.
     ended_at: Option<Duration>,
+    /// How many processes besides the command we have asked to end.
     leftovers: Option<u64>,
+    cut_short: Option<CutShort>,
     /// Whether a cancel has sent SIGTERM to the job's process group.
     group_had_term: bool,
     last_passed: Option<Signal>,
@@ -63,34 +64,33 @@ fn monotonic_now() -> Duration {
 
 impl<'a> EventLoop<'a> {
     pub fn new(
-        context: &'a RunContext<'a>,
+        rules: Rules<'a>,
         started: Started,
         registry: Registry,
         lifeline: &'a Receiver,
     ) -> Self {
-        let spec = context.spec;
-        let wall_deadline = spec
+        let wall_deadline = rules
             .limits
             .duration(Limit::Wall)
             .map(|wall| started.at + wall);
-        let tee = context.tee.map(|fd| Tee::new(fd, spec.tee_limit));
+        let tee = rules.tee.map(|file| Tee::new(file, rules.tee_limit));
         Self {
-            context,
             lifeline,
             registry,
             job: started.job,
-            relay: Relay::new(started.io, tee, spec.input != Input::Null, started.at),
+            relay: Relay::new(started.io, tee, started.at),
             launch: started.launch,
-            read_report_at: Some(started.at + FIRST_SAMPLE),
             release_stdout_at: None,
             watch: started.watch,
-            shutdown: Shutdown::new(wall_deadline, spec.grace, spec.cancel_grace),
+            shutdown: Shutdown::new(wall_deadline, rules.grace, rules.cancel_grace),
             started: started.at,
             ended_at: None,
             leftovers: None,
             group_had_term: false,
             last_passed: None,
             suspended: false,
+            cut_short: None,
+            rules,
         }
     }
 
@@ -99,11 +99,17 @@ impl<'a> EventLoop<'a> {
         self.relay
             .register(&mut self.registry)
             .cannot("wait for the job")?;
+        if let Some(pipe) = self.launch.pipe() {
+            self.registry
+                .on_readable(pipe, Event::LaunchReport)
+                .cannot("wait for the launcher")?;
+        }
+        self.watch_for_end_of_stdout(self.started);
         self.start_job_control();
         loop {
             let events = self
                 .registry
-                .wait_with_routine(self.next_deadline(), self.next_routine())
+                .wait(self.next_deadline())
                 .cannot("wait for the job")?;
             events.into_iter().for_each(|event| self.handle(event));
             if self.job.has_backlog() {
@@ -117,15 +123,14 @@ impl<'a> EventLoop<'a> {
                 self.on_limit(breach, now);
             }
             if self.job.status().is_some() && self.job.is_gone() {
-                self.leftovers = self.leftovers.or((!self.shutdown.begun).then_some(0));
+                if !self.shutdown.begun {
+                    self.leftovers = Some(self.job.dismissed());
+                }
                 return Ok(());
-            }
-            if self.read_report_at.take_if(|time| now >= *time).is_some() {
-                self.listen_for_rare_events(now)?;
             }
             self.release_stdout_if_due(now);
             self.check_clocks(now);
-            self.advance_shutdown(now);
+            self.advance_shutdown(now)?;
             self.check_budgets(now)?;
             if self.shutdown.kill_is_due(now) {
                 return Ok(());
@@ -133,41 +138,25 @@ impl<'a> EventLoop<'a> {
         }
     }
 
-    /// Each of these would cost a short job a wake-up.
-    fn listen_for_rare_events(&mut self, now: Instant) -> Result<(), Error> {
-        self.watch_for_end_of_stdout(now);
-        let listen = |pipe| self.registry.on_readable(pipe, Event::LaunchReport);
-        self.launch
-            .pipe()
-            .map_or(Ok(()), listen)
-            .cannot("wait for the launcher")
-    }
-
     fn next_deadline(&self) -> Option<Instant> {
         let at_once = self.job.has_backlog().then_some(self.started);
         let unannounced = self.shutdown.begun && !self.job.announces_its_end();
         let recheck = unannounced.then(|| Instant::now() + RECHECK);
-        let clocks = CLOCKS.map(|limit| {
-            Some(self.clock_start(limit)? + self.context.spec.limits.duration(limit)?)
-        });
+        let clocks =
+            CLOCKS.map(|limit| Some(self.clock_start(limit)? + self.rules.limits.duration(limit)?));
         [
             at_once,
             recheck,
             self.relay.next_deadline(),
             self.release_stdout_deadline(),
             self.shutdown.next_step(),
+            self.job.next_look(),
+            self.watch.next(),
         ]
         .into_iter()
         .chain(clocks)
         .flatten()
         .min()
-    }
-
-    fn next_routine(&self) -> Option<Instant> {
-        self.read_report_at
-            .into_iter()
-            .chain(self.watch.next())
-            .min()
     }
 
     /// When a time limit began to run, if it is running.
@@ -186,7 +175,7 @@ impl<'a> EventLoop<'a> {
         match event {
             Event::Child => {
                 self.reap();
-                self.watch.stir(Instant::now());
+                self.watch.on_sigchld(Instant::now());
             }
             Event::Lifeline => self.read_lifeline(),
             Event::LaunchReport => {
@@ -217,9 +206,9 @@ impl<'a> EventLoop<'a> {
                 Some(Message::Cancel(cancel)) => {
                     let exited = self.job.status().is_some();
                     if let Some(signal) = self.shutdown.on_cancel(cancel, exited, Instant::now()) {
-                        let signal = self.context.spec.signals.rewrite(signal);
+                        let signal = self.rules.signals.rewrite(signal);
                         self.group_had_term |=
-                            signal == Signal::TERM && !self.context.spec.signals.to_command;
+                            signal == Signal::TERM && !self.rules.signals.to_command;
                         if self.group_had_term {
                             self.job.remember_group(self.watch.most_processes());
                         }
@@ -232,7 +221,7 @@ impl<'a> EventLoop<'a> {
                     if let (Signal::WINCH, Some(pty)) = (signal, self.relay.pty()) {
                         pty.follow_window();
                     }
-                    let signal = self.context.spec.signals.rewrite(signal);
+                    let signal = self.rules.signals.rewrite(signal);
                     self.last_passed = Some(signal);
                     self.send(&[signal]);
                 }
@@ -242,7 +231,7 @@ impl<'a> EventLoop<'a> {
 
     /// Sends signals that came for the job to whom `--signal-to` names.
     fn send(&mut self, signals: &[Signal]) {
-        if self.context.spec.signals.to_command {
+        if self.rules.signals.to_command {
             self.job.signal_command(signals);
         } else {
             self.job.signal_group(signals);
@@ -250,10 +239,7 @@ impl<'a> EventLoop<'a> {
     }
 
     fn output_breach(&self) -> Option<Breach> {
-        self.context
-            .spec
-            .limits
-            .check(Limit::Output, self.relay.longest())
+        self.rules.limits.check(Limit::Output, self.relay.longest())
     }
 
     fn check_clocks(&mut self, now: Instant) {
@@ -262,26 +248,28 @@ impl<'a> EventLoop<'a> {
                 .clock_start(limit)
                 .map(|since| (now - since).as_nanos() as u64);
             if let Some(breach) =
-                elapsed.and_then(|elapsed| self.context.spec.limits.check(limit, elapsed))
+                elapsed.and_then(|elapsed| self.rules.limits.check(limit, elapsed))
             {
-                // A command that has exited by now was not ended by this clock.
+                // A command that has exited by now was not ended by this clock, unless its work goes on.
                 self.reap();
-                if self.job.status().is_none() {
+                if self.job.status().is_none() || !self.job.helpers().is_empty() {
                     self.on_limit(breach, now);
+                } else if self.job.next_look().is_some() {
+                    self.end_leftovers(now);
                 }
             }
         }
     }
 
-    fn advance_shutdown(&mut self, now: Instant) {
+    fn advance_shutdown(&mut self, now: Instant) -> Result<(), Error> {
         if self.job.status().is_some() {
-            let request = self.shutdown.on_leftovers(now, self.group_had_term);
-            self.ask_to_end(request);
+            self.attend_to_leftovers(now)?;
         }
         if self.shutdown.term_is_due(now) {
             self.job
                 .signal_all(&[Signal::TERM], self.watch.most_processes(), false);
         }
+        Ok(())
     }
 
     fn check_budgets(&mut self, now: Instant) -> Result<(), Error> {

@@ -25,9 +25,6 @@ pub enum Event {
 /// More than this are reported by the next wait.
 const EVENTS_AT_ONCE: usize = 16;
 
-/// Beside a wait this long, a millisecond more does not matter.
-const FAR_OFF: Duration = Duration::from_millis(8);
-
 struct Registration {
     ready: Event,
     /// In place of `ready`, once the fd can't be written any more.
@@ -103,34 +100,17 @@ impl Registry {
 
     /// Sleeps until something happens, or until `deadline` at the latest. It may return early.
     pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Vec<Event>> {
-        self.wait_with_routine(deadline, None)
-    }
-
-    /// The same, and it also wakes for `routine` work, which may be a millisecond late if it is far off.
-    pub fn wait_with_routine(
-        &mut self,
-        deadline: Option<Instant>,
-        routine: Option<Instant>,
-    ) -> io::Result<Vec<Event>> {
-        let now = Instant::now();
-        let [left, routine] = [deadline, routine].map(|time| Some(time? - now));
-        let (far, near) = (
-            routine.filter(|&left| left > FAR_OFF),
-            routine.filter(|&left| left <= FAR_OFF),
-        );
-        let left = left.into_iter().chain(near).min();
+        let left = deadline.map(|deadline| deadline - Instant::now());
         // epoll counts whole milliseconds and oversleeps by a thousandth, so we aim short of a
         // deadline and sleep off the last fraction. That takes a second wake-up.
-        let short = left.map(|left| (left - left / 512).as_millis());
-        let late = far.map(|left| left.as_millis() + 1);
-        let millis = short.into_iter().chain(late).min();
-        let timeout = millis.map(|millis| Duration::from_millis(millis as u64));
+        let timeout =
+            left.map(|left| Duration::from_millis((left - left / 512).as_millis() as u64));
         match self.poll.poll(&mut self.events, timeout) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                 return Ok(vec![Event::Child]);
             }
             Ok(()) if self.events.is_empty() && timeout == Some(Duration::ZERO) => {
-                sys::clock::doze(left.unwrap_or_default())
+                sys::clock::sleep_until_signal(left.unwrap_or_default())
             }
             other => other?,
         }

@@ -5,27 +5,29 @@ use crate::lifeline::{Cancel, Receiver};
 use crate::output::{LAST_CALL, Stream, Summary, Tee, TeeSummary};
 use crate::start::JobIo;
 use crate::terminal::Pty;
+use rustix::fs::Stat;
 use std::io;
 use std::time::{Duration, Instant};
 
 /// After this much silence, an unfinished line under `--plain` is taken for a prompt.
 const PROMPT_DELAY: Duration = Duration::from_millis(200);
 
+/// After the wall clock's end, how long a reader may take nothing before a job that ended in time
+/// loses the rest of its output.
+const READER_STALL: Duration = Duration::from_secs(10);
+
 pub struct Relay {
     io: JobIo,
     tee: Option<Tee>,
-    /// Whether the job has input, so that someone may answer a prompt.
-    shows_prompts: bool,
     /// `None` while the job waits for a reader, which is not idle time.
     last_output: Option<Instant>,
 }
 
 impl Relay {
-    pub fn new(io: JobIo, tee: Option<Tee>, shows_prompts: bool, now: Instant) -> Self {
+    pub fn new(io: JobIo, tee: Option<Tee>, now: Instant) -> Self {
         Self {
             io,
             tee,
-            shows_prompts,
             last_output: Some(now),
         }
     }
@@ -60,6 +62,10 @@ impl Relay {
 
     pub fn is_done_with_stdout(&self) -> bool {
         self.io.streams[0].is_done()
+    }
+
+    pub fn job_input(&self) -> Option<&Stat> {
+        self.io.job_input.as_ref()
     }
 
     pub fn pty(&self) -> Option<&Pty> {
@@ -98,6 +104,7 @@ impl Relay {
         let full_tee = self.tee.as_ref().filter(|tee| tee.is_full());
         [
             backlog.then(Instant::now),
+            self.tee.as_ref().and_then(Tee::replacement_time),
             full_tee.and_then(Tee::stall_deadline),
             self.io
                 .input
@@ -143,7 +150,7 @@ impl Relay {
             let streams = self.io.streams.iter_mut();
             streams
                 .filter(|stream| stream.holds_prompt())
-                .for_each(Stream::flush_line);
+                .for_each(Stream::show_prompt);
         }
         now
     }
@@ -161,6 +168,7 @@ impl Relay {
         for stream in &mut self.io.streams {
             stream.seal(&mut self.tee);
         }
+        self.tee.iter_mut().for_each(Tee::replace_old_content);
     }
 
     /// A limit has ended the job, so the caller is waiting for the news.
@@ -169,19 +177,24 @@ impl Relay {
     }
 
     /// The job is gone. Waits for slow readers until `deadline` or a cancel, and returns the time at
-    /// which they are given up.
+    /// which they are given up. If the job `ended_by_itself`, a reader that still reads has longer.
     pub fn deliver(
         &mut self,
         registry: &mut Registry,
         lifeline: &Receiver,
         cancel: &mut Option<Cancel>,
         deadline: Option<Instant>,
+        ended_by_itself: bool,
     ) -> Option<Instant> {
         let mut deadline = deadline.map(|deadline| deadline.max(Instant::now() + LAST_CALL));
+        let mut last_owed = None;
         loop {
             let now = self.pump();
+            let owed = self.owed();
             if cancel.is_some() {
                 deadline = deadline.into_iter().chain([now + LAST_CALL]).min();
+            } else if ended_by_itself && last_owed.replace(owed) != Some(owed) && owed > 0 {
+                deadline = deadline.map(|deadline| deadline.max(now + READER_STALL));
             }
             let tee_deadline = self.tee.as_ref().and_then(Tee::stall_deadline);
             let tee_deadline = tee_deadline.filter(|&time| now < time);
@@ -205,6 +218,12 @@ impl Relay {
         )
     }
 
+    /// How many bytes the readers have yet to take.
+    fn owed(&self) -> usize {
+        let streams: usize = self.io.streams.iter().map(Stream::owed).sum();
+        streams + self.tee.as_ref().map_or(0, Tee::owed)
+    }
+
     /// Returns whether the job must wait for the copy's reader.
     fn pump_tee(&mut self) -> bool {
         let Some(tee) = &mut self.tee else {
@@ -219,7 +238,9 @@ impl Relay {
     }
 
     fn prompt_deadline(&self) -> Option<Instant> {
-        let holds_one = self.shows_prompts && self.io.streams.iter().any(Stream::holds_prompt);
+        // Without input, nobody could answer it.
+        let holds_one =
+            self.io.job_input.is_some() && self.io.streams.iter().any(Stream::holds_prompt);
         Some(self.last_output.filter(|_| holds_one)? + PROMPT_DELAY)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::lifeline::Cancel;
 use crate::limit::{Breach, Limit};
-use crate::result::Cause;
+use crate::outcome::Cause;
 use rustix::process::Signal;
 use std::time::{Duration, Instant};
 

@@ -21,7 +21,7 @@ use crate::track::{Cgroup, Orphans};
 use crate::{contain, keeper, lifeline, output, settings};
 use job_control::JobControl;
 use relay::SignalRelay;
-use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::fd::{AsFd, OwnedFd};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{
     DumpableBehavior, Pid, Signal, getpid, getppid, set_dumpable_behavior,
@@ -52,7 +52,7 @@ fn supervise(
     spec: &JobSpec,
     command: &Command,
     result_writer: &ResultWriter,
-    tee: Option<BorrowedFd<'static>>,
+    tee: Option<output::TeeFile>,
     parent: Option<Pid>,
 ) -> Result<u8, Error> {
     let caller = spec
@@ -79,7 +79,8 @@ fn supervise(
             .transpose()?,
         launcher: launcher::locate(spec.launcher.as_deref())?,
         cgroup: OnceCell::new(),
-        tee,
+        tee: tee.map(|file| file.fd),
+        tee_has_old_content: tee.is_some_and(|file| file.has_old_content),
         has_pty: needs_pty(spec, terminal.as_ref()),
         terminal,
         stop_reports: None,

@@ -2,6 +2,7 @@
 
 use crate::broker::Caller;
 use crate::sys::notify::Notification;
+use curfew_proxy::LoopbackRule;
 use rustix::io::{Errno, Result};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
@@ -10,15 +11,16 @@ const IPV4_SIZE: usize = 16;
 const IPV6_SIZE: usize = 24;
 
 /// What the job may connect to.
-#[derive(Clone, Copy)]
-pub struct Reach {
+pub struct Destinations {
+    /// All of loopback.
     pub loopback: bool,
+    pub listed: Vec<LoopbackRule>,
     pub proxy: Option<SocketAddr>,
 }
 
-impl Reach {
+impl Destinations {
     /// Where a connection to `address` goes. The errors are those of an empty network namespace.
-    pub fn destination(self, mut address: SocketAddr) -> Result<SocketAddr> {
+    pub fn check(&self, mut address: SocketAddr) -> Result<SocketAddr> {
         // The kernel would take the socket's own address for an unspecified one.
         if address.ip().to_canonical().is_unspecified() {
             address.set_ip(match address.ip() {
@@ -28,21 +30,31 @@ impl Reach {
             });
         }
         match address.ip().to_canonical().is_loopback() {
-            true if self.loopback || self.is_proxy(address) => Ok(address),
+            true if self.loopback || self.is_proxy(address) || self.lists(address) => Ok(address),
             true => Err(Errno::CONNREFUSED),
             false => Err(Errno::NETUNREACH),
         }
     }
 
-    pub fn is_proxy(self, address: SocketAddr) -> bool {
+    pub fn is_proxy(&self, address: SocketAddr) -> bool {
         self.proxy == Some(canonical(address))
     }
 
-    pub fn check_source(address: SocketAddr) -> Result<()> {
-        let ip = address.ip().to_canonical();
-        (ip.is_loopback() || ip.is_unspecified())
-            .then_some(())
-            .ok_or(Errno::ADDRNOTAVAIL)
+    fn lists(&self, address: SocketAddr) -> bool {
+        self.listed.iter().any(|rule| {
+            rule.address == address.ip().to_canonical()
+                && rule.port.is_none_or(|port| port == address.port())
+        })
+    }
+}
+
+/// Whether the job may bind to `address`.
+pub fn check_source(address: SocketAddr) -> Result<()> {
+    let ip = address.ip().to_canonical();
+    if ip.is_loopback() || ip.is_unspecified() {
+        Ok(())
+    } else {
+        Err(Errno::ADDRNOTAVAIL)
     }
 }
 
@@ -75,8 +87,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_loopback_or_the_proxy_is_a_destination() {
+    fn only_loopback_a_listed_port_or_the_proxy_is_a_destination() {
         let proxy = "127.0.0.1:3128".parse().ok();
+        let hosts = ["localhost:80", "127.0.0.9", "192.0.2.1"].map(|rule| rule.parse().unwrap());
         for (loopback, address, expected) in [
             (true, "127.9.9.9:1", Ok("127.9.9.9:1")),
             (true, "0.0.0.0:1", Ok("127.0.0.1:1")),
@@ -90,10 +103,19 @@ mod tests {
                 "[::ffff:127.0.0.1]:3128",
                 Ok("[::ffff:127.0.0.1]:3128"),
             ),
+            (false, "[::1]:80", Ok("[::1]:80")),
+            (false, "[::ffff:127.0.0.9]:1", Ok("[::ffff:127.0.0.9]:1")),
+            (false, "127.0.0.2:80", Err(Errno::CONNREFUSED)),
             (false, "127.0.0.2:3128", Err(Errno::CONNREFUSED)),
             (false, "127.0.0.1:1", Err(Errno::CONNREFUSED)),
         ] {
-            let destination = Reach { loopback, proxy }.destination(address.parse().unwrap());
+            let listed = curfew_proxy::Allowlist(hosts.to_vec()).on_loopback();
+            let destination = Destinations {
+                loopback,
+                listed,
+                proxy,
+            }
+            .check(address.parse().unwrap());
             assert_eq!(
                 destination,
                 expected.map(|text| text.parse().unwrap()),

@@ -1,6 +1,7 @@
 //! The fds that the proxy and the broker may hold, so that the keeper never runs out of its own.
 
 use super::copies::MAX_COPIES;
+use crate::log::BestEffort;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::sync::Once;
 
@@ -31,7 +32,9 @@ impl FdBudget {
     /// Raises the keeper's soft limit. Call it only once the job runs, which would inherit that.
     pub fn claim(self) {
         static RAISED: Once = Once::new();
-        RAISED.call_once(|| _ = setrlimit(Resource::Nofile, self.raised));
+        RAISED.call_once(|| {
+            setrlimit(Resource::Nofile, self.raised).or_log("raise the limit on open files")
+        });
     }
 
     pub fn for_broker(self) -> usize {

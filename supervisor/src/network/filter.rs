@@ -1,4 +1,8 @@
 //! The seccomp rules on sockets.
+//!
+//! A refusal has the errno that the kernel itself gives where the thing is absent or takes a
+//! privilege, since programs carry on only after those. libaudit's callers, such as `su` and
+//! `useradd`, take EPROTONOSUPPORT for a kernel without auditing, and EPERM for a fault.
 
 use crate::contain::seccomp::Argument::{HasAnyBit, In, NotIn};
 use crate::contain::seccomp::{Call, Filter, Native, calls};
@@ -21,16 +25,30 @@ fn values(values: &[i32]) -> Vec<u32> {
     values.iter().map(|&value| value as u32).collect()
 }
 
+/// Every form of `socket`'s second argument for this kind of socket.
+fn with_flags(kind: i32) -> Vec<u32> {
+    let flags = [0, SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_CLOEXEC | SOCK_NONBLOCK];
+    values(&flags.map(|flags| kind | flags))
+}
+
 /// The job can make sockets of these families, UNIX ones, and those that list interfaces.
 pub fn allow_only(filter: &mut Filter, families: &[i32]) {
     let allowed = values(&[families, &[AF_UNIX, AF_NETLINK]].concat());
-    filter.deny(&calls![socket], &[NotIn(0, allowed)], EPERM);
+    // Every kernel has these, so their absence would only mislead whoever reads the message.
+    let mut forbidden = vec![AF_INET, AF_INET6, AF_PACKET];
+    forbidden.retain(|family| !families.contains(family));
+    filter.deny(&calls![socket], &[In(0, values(&forbidden))], EPERM);
+    filter.deny(&calls![socket], &[NotIn(0, allowed)], EAFNOSUPPORT);
     let other_netlink = [
         In(0, values(&[AF_NETLINK])),
         NotIn(2, values(&[NETLINK_ROUTE])),
     ];
-    filter.deny(&calls![socket], &other_netlink, EPERM);
-    filter.deny(&calls![socketpair], &[NotIn(0, values(&[AF_UNIX]))], EPERM);
+    filter.deny(&calls![socket], &other_netlink, EPROTONOSUPPORT);
+    filter.deny(
+        &calls![socketpair],
+        &[NotIn(0, values(&[AF_UNIX]))],
+        EOPNOTSUPP,
+    );
     filter.deny(
         &[SOCKETCALL],
         &[In(0, vec![SOCKETCALL_SOCKET, SOCKETCALL_SOCKETPAIR])],
@@ -45,17 +63,20 @@ pub fn notify_broker(filter: &mut Filter) {
     let native = |call: Native| Call([Some(call as u32), None]);
     let ip = In(0, values(&IP_FAMILIES));
     for (kind, protocol) in [(SOCK_STREAM, IPPROTO_TCP), (SOCK_DGRAM, IPPROTO_UDP)] {
-        let kinds = [0, SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_CLOEXEC | SOCK_NONBLOCK]
-            .map(|flags| kind | flags);
         let tests = [
             ip.clone(),
-            In(1, values(&kinds)),
+            In(1, with_flags(kind)),
             In(2, values(&[0, protocol])),
         ];
         filter.add(&[native(Native::socket)], &tests, SECCOMP_RET_USER_NOTIF);
     }
-    // Landlock knows nothing of raw sockets, SCTP or MPTCP.
-    filter.deny(&calls![socket], &[ip], EPERM);
+    // Landlock knows nothing of raw sockets, nor of other protocols, such as SCTP and MPTCP.
+    filter.deny(
+        &calls![socket],
+        &[ip.clone(), In(1, with_flags(SOCK_RAW))],
+        EPERM,
+    );
+    filter.deny(&calls![socket], &[ip], EPROTONOSUPPORT);
     let brokered = [Native::connect, Native::bind, Native::listen].map(native);
     filter.add(&brokered, &[], SECCOMP_RET_USER_NOTIF);
     filter.deny(&[SOCKETCALL], &[], EPERM);

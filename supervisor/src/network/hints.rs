@@ -1,9 +1,8 @@
 //! What a failed job is told of the network rule. Many tools blame something else: pip says that no
 //! version of the package exists.
 
-use super::seen::{Event, Seen};
+use super::Observed;
 use crate::result::JobResult;
-use curfew_proxy::Refusal;
 
 const NAMED_REFUSALS: usize = 3;
 
@@ -64,35 +63,39 @@ impl Access {
 }
 
 /// Adds what is known, or else a guess.
-pub fn add(result: &mut JobResult, access: Access, refusals: &[Refusal], seen: Option<&Seen>) {
+pub fn add(result: &mut JobResult, access: Access, seen: &Observed) {
     if result.exit_status == 0 {
         return;
     }
     let explanation = access.explanation();
-    let named = refusals.iter().take(NAMED_REFUSALS);
+    let named = seen.refused_requests.iter().take(NAMED_REFUSALS);
     let mut hints: Vec<_> = named
         .map(|refusal| format!("the proxy refused a request, since {refusal}"))
         .collect();
-    if let Some(address) = seen.and_then(Seen::direct) {
+    if let Some(address) = seen.refused_connections.first() {
         hints.push(format!(
             "the job was refused a connection to {address}, since {explanation}"
         ));
     }
-    let saw = |event| seen.is_some_and(|seen| seen.saw(event));
     // In a namespace, where Landlock alone refuses a server, the output is all there is to go by.
     let denied_bind = result.output_mentions(&["ermission denied", "EACCES"])
         && result.output_mentions(&["bind", "listen"]);
-    if saw(Event::Served) || access.proxy && !access.loopback && denied_bind {
+    if seen.tried_to_serve || access.proxy && !access.loopback && denied_bind {
         hints.push(
             "the job may have failed because it can't serve on a port; --network loopback lets it"
                 .into(),
         );
     }
-    if saw(Event::MadeDatagramSocket) && result.output_mentions(&["roken pipe", "EPIPE"]) {
+    if seen.made_datagram_socket && result.output_mentions(&["roken pipe", "EPIPE"]) {
         hints.push("the job may have failed because it can't send UDP; with --isolate and --network loopback it can, on loopback".into());
     }
-    if saw(Event::Unreadable) {
+    if seen.unreadable_caller {
         hints.push("a process of the job was not dumpable, as after a change of user, and may have been refused a connection for that; under --isolate it can connect".into());
+    }
+    if let Some(host) = seen.untunnelled_https.first() {
+        hints.push(format!(
+            "a program asked the proxy for {host} without CONNECT"
+        ));
     }
     if hints.is_empty() && result.failed_by_itself() && result.output_mentions(SYMPTOMS) {
         hints.push(format!("the job may have failed because {explanation}"));

@@ -5,30 +5,108 @@ mod address;
 mod copies;
 mod fds;
 pub mod filter;
+mod forwards;
 pub mod hints;
+mod observed;
+mod proxy;
 mod seen;
 mod sockets;
-pub mod variables;
+mod variables;
 
-pub use address::Reach;
-pub use fds::FdBudget;
-pub use seen::Seen;
+pub use observed::{Observed, Observer};
 pub use sockets::Sockets;
+pub use variables::ProxySettings;
 
 use crate::error::{Context, Error};
-use crate::sys::interface::bring_up_loopback;
+use crate::sys::interface::{bring_up_loopback, unshare_network};
 use crate::thread::Thread;
-use curfew_proxy::{Router, Server};
+use address::Destinations;
+use curfew_proxy::{Allowlist, Rule, Upstreams};
+use fds::FdBudget;
 use rustix::fd::AsFd;
-use rustix::net::{AddressFamily, SocketFlags, SocketType, listen, socket_with};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::process::Pid;
+use seen::Seen;
 use std::sync::Arc;
 
-/// The connections that may wait for the proxy to accept them.
-const BACKLOG: i32 = 4096;
+/// What a job may reach: loopback, some hosts, or both.
+pub struct Rules {
+    pub loopback: bool,
+    pub hosts: Vec<Rule>,
+    /// The caller's own proxies.
+    pub upstreams: Upstreams,
+}
 
-/// For a thread that has just moved into a new network namespace.
-pub fn set_up_namespace() -> Result<(), Error> {
+/// What keeps the job from going round the proxy.
+pub enum Backend {
+    /// The thread that called [`start`] is in a new network namespace, which its children inherit.
+    Namespace,
+    /// Nothing holds the rules until the broker runs `sockets`, with [`filter::notify_broker`], and
+    /// Landlock denies the job's own TCP connections.
+    Broker {
+        sockets: Sockets,
+        /// Why there is no namespace, if one was tried.
+        namespace_refused: Option<Errno>,
+    },
+}
+
+pub struct Network {
+    pub backend: Backend,
+    /// The threads that were started.
+    pub threads: Vec<Pid>,
+    /// `None` if no host is listed.
+    pub proxy: Option<ProxySettings>,
+    pub observer: Observer,
+}
+
+/// Sets up the job's network. Call it on the thread that will start the job.
+pub fn start(rules: &Rules, try_namespace: bool) -> Result<Network, Error> {
+    // A thread stays in the network that it was started in, so this one comes before the namespace.
+    let proxy_thread = if rules.hosts.is_empty() {
+        None
+    } else {
+        Some(Thread::start("curfew-proxy")?)
+    };
+    let namespace = try_namespace.then(unshare_network);
+    let seen = if namespace == Some(Ok(())) {
+        set_up_namespace()?;
+        None
+    } else {
+        Some(Arc::<Seen>::default())
+    };
+    let fds = FdBudget::new();
+    let mut observer = Observer::of_broker(seen.clone());
+    let (proxy, threads) = match proxy_thread {
+        Some(thread) => {
+            let (settings, threads) = proxy::start(thread, rules, fds, &mut observer)?;
+            (Some(settings), threads)
+        }
+        None => (None, Vec::new()),
+    };
+    let backend = match seen {
+        None => Backend::Namespace,
+        Some(seen) => {
+            let destinations = Destinations {
+                loopback: rules.loopback,
+                listed: Allowlist(rules.hosts.clone()).on_loopback(),
+                proxy: proxy.as_ref().map(|proxy| proxy.address),
+            };
+            Backend::Broker {
+                sockets: Sockets::new(destinations, fds, seen),
+                namespace_refused: namespace.and_then(Result::err),
+            }
+        }
+    };
+    Ok(Network {
+        backend,
+        threads,
+        proxy,
+        observer,
+    })
+}
+
+fn set_up_namespace() -> Result<(), Error> {
     socket_with(
         AddressFamily::INET,
         SocketType::DGRAM,
@@ -37,34 +115,4 @@ pub fn set_up_namespace() -> Result<(), Error> {
     )
     .and_then(|socket| bring_up_loopback(socket.as_fd()))
     .cannot("bring up the job's loopback interface")
-}
-
-/// Listens in the calling thread's network, and connects onward in that of `thread`. With `seen`,
-/// the proxy serves only the connections that the broker made.
-pub fn start_proxy(
-    thread: Thread,
-    router: Router,
-    fds: FdBudget,
-    seen: Option<Arc<Seen>>,
-) -> Result<SocketAddr, Error> {
-    let open = || {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listen(&listener, BACKLOG)?;
-        std::io::Result::Ok((
-            listener.local_addr()?,
-            Server::new(listener, router, fds.for_proxy())?,
-        ))
-    };
-    let (address, server) = open().cannot("start the proxy for --allow-host on 127.0.0.1")?;
-    thread.finish_with(move || {
-        // If it fails, its sockets close, and the job has no way out.
-        let _ = server.run(|client| {
-            let is_job = seen.as_ref().is_none_or(|seen| seen.admits(client));
-            if is_job {
-                fds.claim();
-            }
-            is_job
-        });
-    });
-    Ok(address)
 }

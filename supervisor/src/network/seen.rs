@@ -1,15 +1,15 @@
 //! What the broker has seen, for the proxy's thread and for the result.
 
 use super::address::canonical;
+use curfew_proxy::Record;
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Twice the longest queue of connections that the proxy's listener has.
 const MAX_CLIENTS: usize = 8192;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Event {
     /// A process called `connect` whose memory could not be read.
     Unreadable,
@@ -22,8 +22,8 @@ pub enum Event {
 pub struct Seen {
     /// The job's ends of the connections that the proxy has yet to accept.
     clients: Mutex<VecDeque<SocketAddr>>,
-    direct: OnceLock<SocketAddr>,
-    events: AtomicU8,
+    pub refused: Record<SocketAddr>,
+    pub events: Record<Event>,
 }
 
 impl Seen {
@@ -56,20 +56,11 @@ impl Seen {
         index.and_then(|index| clients.remove(index)).is_some()
     }
 
-    pub fn note_direct(&self, address: SocketAddr) {
-        let _ = self.direct.set(canonical(address));
-    }
-
-    /// The first address that the job was refused a connection to.
-    pub fn direct(&self) -> Option<SocketAddr> {
-        self.direct.get().copied()
+    pub fn note_refused(&self, address: SocketAddr) {
+        self.refused.add(canonical(address));
     }
 
     pub fn note(&self, event: Event) {
-        self.events.fetch_or(1 << event as u8, Relaxed);
-    }
-
-    pub fn saw(&self, event: Event) -> bool {
-        self.events.load(Relaxed) & 1 << event as u8 != 0
+        self.events.add(event);
     }
 }

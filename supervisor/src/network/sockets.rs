@@ -5,7 +5,7 @@
 //! nothing that the job changes after the check has any effect. Where the broker lets a call
 //! proceed, Landlock and the tie hold the rule, and a check here only gives the better error.
 
-use super::address::{Reach, read_address};
+use super::address::{Destinations, check_source, read_address};
 use super::copies::{Copies, HeldSocket, Waiter};
 use super::fds::FdBudget;
 use super::seen::{Event, Seen};
@@ -29,7 +29,7 @@ use std::time::Instant;
 const SOCKET_TYPE_MASK: u32 = 0xf;
 
 pub struct Sockets {
-    reach: Reach,
+    destinations: Destinations,
     fds: FdBudget,
     copies: Copies,
     seen: Arc<Seen>,
@@ -63,9 +63,9 @@ impl Service for Sockets {
 }
 
 impl Sockets {
-    pub fn new(reach: Reach, fds: FdBudget, seen: Arc<Seen>) -> Self {
+    pub(super) fn new(destinations: Destinations, fds: FdBudget, seen: Arc<Seen>) -> Self {
         Self {
-            reach,
+            destinations,
             fds,
             copies: Copies::new(fds.for_broker()),
             seen,
@@ -129,15 +129,14 @@ impl Sockets {
         if self.copies.was_connected(inode) {
             return Err(Errno::ISCONN);
         }
-        let checked = self.reach.destination(address);
+        let checked = self.destinations.check(address);
         let Some(copy) = self.copies.get(inode) else {
             return checked.map(|_| Some(Answer::Proceed));
         };
         (copy.watched, copy.place) = (true, (caller, fd));
-        let destination = checked.inspect_err(|_| self.seen.note_direct(address))?;
-        let to_proxy = self.reach.is_proxy(destination);
+        let destination = checked.inspect_err(|_| self.seen.note_refused(address))?;
         let attempt = || connect_now(&copy.socket, destination);
-        let (result, blocking) = if to_proxy {
+        let (result, blocking) = if self.destinations.is_proxy(destination) {
             self.seen
                 .vouch_for(attempt, || getsockname(&copy.socket).ok()?.try_into().ok())?
         } else {
@@ -204,7 +203,7 @@ impl Sockets {
 
     fn bind(&mut self, call: &Notification) -> Result<Answer> {
         if let Ok(Some(address)) = read_address(call) {
-            Reach::check_source(address)?;
+            check_source(address)?;
             // A program may have found this port by binding it and closing the socket again.
             self.copies.release_closed();
             let (caller, fd) = place(call);
@@ -214,7 +213,7 @@ impl Sockets {
                 .and_then(|inode| self.copies.get(inode))
             {
                 (copy.watched, copy.bound, copy.place) = (true, true, (caller, fd));
-                if !self.reach.loopback {
+                if !self.destinations.loopback {
                     self.seen.note(Event::Served);
                 }
             }
@@ -226,7 +225,7 @@ impl Sockets {
         let (caller, fd) = place(call);
         match caller.socket(fd) {
             // Landlock denies `bind` then, but does not see the one that `listen` implies.
-            Ok(inode) if !self.reach.loopback && self.copies.get(inode).is_some() => {
+            Ok(inode) if !self.destinations.loopback && self.copies.get(inode).is_some() => {
                 self.seen.note(Event::Served);
                 return Err(Errno::ACCESS);
             }

@@ -2,6 +2,7 @@
 
 use super::sink::{LONGEST_BLOCK, is_ready};
 use super::typing::Typist;
+use crate::log::BestEffort;
 use crate::sys::signal::interrupt_after;
 use rustix::buffer::spare_capacity;
 use rustix::event::PollFlags;
@@ -105,7 +106,7 @@ impl InputRelay {
     pub fn close(self) {
         if let (Some(source), Some(job_end)) = (self.source, self.job_end) {
             let unread = ioctl_fionread(job_end).unwrap_or(0) + self.pending.len() as u64;
-            let _ = seek(source, SeekFrom::Current(-(unread as i64)));
+            seek(source, SeekFrom::Current(-(unread as i64))).or_log("wind the input back");
         }
     }
 

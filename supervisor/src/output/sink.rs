@@ -38,6 +38,11 @@ pub fn is_pipe_or_socket(fd: impl AsFd) -> bool {
     matches!(file_type(fd), FileType::Fifo | FileType::Socket)
 }
 
+pub fn share_a_file(one: BorrowedFd<'_>, other: BorrowedFd<'_>) -> bool {
+    let identity = |fd| fstat(fd).map(|file| (file.st_dev, file.st_ino));
+    identity(one).is_ok_and(|one| identity(other) == Ok(one))
+}
+
 /// Whether a read or write would return at once, with data, room, the end or an error.
 pub fn is_ready(fd: impl AsFd, wanted: PollFlags) -> bool {
     poll(&mut [PollFd::new(&fd, wanted)], Some(&Timespec::default())) != Ok(0)

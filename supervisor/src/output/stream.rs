@@ -4,6 +4,7 @@ use super::plain::PlainText;
 use super::sink::Sink;
 use super::tee::Tee;
 use super::window::Window;
+use crate::log::BestEffort;
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -142,8 +143,17 @@ impl Stream {
         self.window.fatal_total()
     }
 
+    /// How many bytes we hold that the reader has yet to take.
+    pub fn owed(&self) -> usize {
+        if self.sink.is_some() {
+            self.kept.len() - self.sent
+        } else {
+            0
+        }
+    }
+
     pub fn waits_for_reader(&self) -> bool {
-        self.sink.is_some() && self.sent < self.kept.len() || self.splicing == Splicing::Stalled
+        self.owed() > 0 || self.splicing == Splicing::Stalled
     }
 
     /// Whether we have nothing more to write for this stream.
@@ -166,10 +176,14 @@ impl Stream {
     }
 
     /// Passes on the unfinished line that `--plain` holds back.
-    pub fn flush_line(&mut self) {
+    pub fn show_prompt(&mut self) {
+        self.take_held_line(PlainText::show_prompt);
+    }
+
+    fn take_held_line(&mut self, take: fn(&mut PlainText, &mut Vec<u8>)) {
         self.chunk.clear();
         if let Some(plain) = &mut self.plain {
-            plain.flush(&mut self.chunk);
+            take(plain, &mut self.chunk);
         }
         self.keep_chunk();
         self.ready = true;
@@ -220,11 +234,7 @@ impl Stream {
     }
 
     pub fn into_summary(self) -> Summary {
-        let undelivered = if self.sink.is_some() {
-            (self.kept.len() - self.sent) as u64
-        } else {
-            0
-        };
+        let undelivered = self.owed() as u64;
         Summary {
             truncated: self.summary.truncated || self.window.exceeded() || undelivered > 0,
             undelivered,
@@ -240,7 +250,7 @@ impl Stream {
             return;
         }
         self.splicing = Splicing::Impossible;
-        self.flush_line();
+        self.take_held_line(PlainText::finish);
         let before = self.kept.len();
         self.window
             .finish(&mut self.kept, self.sink.is_none(), self.summary.mid_line);
@@ -377,6 +387,6 @@ impl Stream {
 /// With wider pipes, the job, we and the reader each wake less often.
 fn widen(pipe: BorrowedFd<'_>) {
     if fcntl_getpipe_size(pipe).is_ok_and(|size| size < BULK_PIPE) {
-        let _ = fcntl_setpipe_size(pipe, BULK_PIPE);
+        fcntl_setpipe_size(pipe, BULK_PIPE).or_log("widen a pipe");
     }
 }

@@ -4,6 +4,7 @@ use super::sink::Sink;
 use crate::error::reason;
 use crate::units::Unit;
 use rustix::fd::BorrowedFd;
+use rustix::fs::ftruncate;
 use rustix::io::Errno;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -16,6 +17,17 @@ const STALL: Duration = Duration::from_secs(5);
 
 /// The same, once a limit has ended the job.
 const STALL_AFTER_LIMIT: Duration = Duration::from_millis(500);
+
+/// How long a file keeps its old content at the least, while the job runs. The job may be about to
+/// read it, under a name that we could not foresee.
+const OLD_CONTENT_STAYS: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub struct TeeFile {
+    pub fd: BorrowedFd<'static>,
+    /// Whether it holds something that the copy is to replace.
+    pub has_old_content: bool,
+}
 
 /// Why the copy ends before the output does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,12 +67,17 @@ pub struct Tee {
     last_progress: Instant,
     stall: Duration,
     summary: TeeSummary,
+    /// Until the file has been emptied: the earliest time for that.
+    old_content_until: Option<Instant>,
 }
 
 impl Tee {
-    pub fn new(fd: BorrowedFd<'static>, limit: Option<u64>) -> Self {
+    pub fn new(file: TeeFile, limit: Option<u64>) -> Self {
         Self {
-            sink: Sink::new(fd),
+            sink: Sink::new(file.fd),
+            old_content_until: file
+                .has_old_content
+                .then(|| Instant::now() + OLD_CONTENT_STAYS),
             queue: VecDeque::new(),
             room: limit.unwrap_or(u64::MAX),
             last_progress: Instant::now(),
@@ -88,6 +105,28 @@ impl Tee {
         (!self.queue.is_empty()).then(|| self.last_progress + self.stall)
     }
 
+    pub fn owed(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// When the file's old content must make way for the output that has come.
+    pub fn replacement_time(&self) -> Option<Instant> {
+        if self.queue.is_empty() {
+            None
+        } else {
+            self.old_content_until
+        }
+    }
+
+    pub fn replace_old_content(&mut self) {
+        if self.old_content_until.take().is_some()
+            && let Err(errno) = ftruncate(self.fd(), 0)
+        {
+            self.summary.loss = Some(TeeLoss::Failed(errno));
+            self.queue.clear();
+        }
+    }
+
     pub fn hurry(&mut self) {
         self.stall = STALL_AFTER_LIMIT;
     }
@@ -109,7 +148,15 @@ impl Tee {
 
     /// Writes what the reader has room for.
     pub fn deliver(&mut self) {
+        if self
+            .replacement_time()
+            .is_some_and(|time| Instant::now() < time)
+            && !self.is_full()
+        {
+            return;
+        }
         while !self.queue.is_empty() {
+            self.replace_old_content();
             match self.sink.write(self.queue.as_slices().0) {
                 Ok(0) | Err(Errno::AGAIN) => break,
                 Ok(written) => {

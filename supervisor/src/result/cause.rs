@@ -1,23 +1,12 @@
 //! Why a job ended, and how the result says so.
 
-use crate::error::Error;
 use crate::lifeline::Cancel;
 use crate::limit::Breach;
+use crate::outcome::Cause;
 use crate::signals;
 use crate::track::Status;
 use curfew_common::exit;
 use serde::{Deserialize, Serialize};
-
-/// Why the job did not just run and end by itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
-    Limit(Breach),
-    Cancelled(Cancel),
-    Blocked(String),
-    /// The exit status, 126 or 127, and why.
-    NotStarted(u8, String),
-    Failed(Error),
-}
 
 /// The result's `outcome`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

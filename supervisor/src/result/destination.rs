@@ -1,14 +1,15 @@
 //! Where `--result` and `--result-fd` send the short result, and `--tee` its copy of the output.
 
 use super::file::{ResultFile, is_regular, same_file};
+use super::named_in_text;
 use crate::cli::{Arguments, Id};
 use crate::error::{Context, Error, Quoted, error};
-use crate::output::{WriteDeadline, Writer};
+use crate::output::{TeeFile, WriteDeadline, Writer};
 use crate::spec::User;
 use crate::sys;
 use crate::units::Unit;
 use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use rustix::fs::{OFlags, fcntl_getfl, fstat, stat};
+use rustix::fs::{OFlags, Stat, fcntl_getfl, fstat, stat};
 use rustix::stdio::{stderr, stdin, stdout};
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -76,12 +77,13 @@ impl Destination {
     }
 }
 
-/// The file of `--tee`, emptied. It stays open for as long as we run.
-pub fn open_tee(arguments: &Arguments) -> Result<Option<BorrowedFd<'static>>, Error> {
+/// The file of `--tee`. It stays open for as long as we run, and the copy empties it later.
+pub fn open_tee(arguments: &Arguments) -> Result<Option<TeeFile>, Error> {
     let Some(path) = arguments.last(Id::Tee).map(Path::new) else {
         return Ok(None);
     };
-    let file = match already_open("--tee", path, arguments)? {
+    let inherited = already_open("--tee", path, arguments)?;
+    let file = match inherited {
         // epoll takes each fd only once, and stdout or stderr may be registered already.
         Some(fd) => fd.try_clone_to_owned(),
         None => {
@@ -89,11 +91,15 @@ pub fn open_tee(arguments: &Arguments) -> Result<Option<BorrowedFd<'static>>, Er
             if result.is_some_and(|result| is_regular(&result) && same_file(&result, stat(path))) {
                 return Err(error!("--tee and --result both name {}", Quoted(path)));
             }
-            create(path)
+            sys::fd::open_named(path, OFlags::WRONLY | OFlags::CREATE)
         }
     };
     let file = file.cannot(format_args!("write --tee {}", Quoted(path)))?;
-    Ok(Some(OwnedFd::as_fd(Box::leak(Box::new(file)))))
+    let has_content = fstat(&file).is_ok_and(|file| is_regular(&file) && file.st_size > 0);
+    Ok(Some(TeeFile {
+        fd: OwnedFd::as_fd(Box::leak(Box::new(file))),
+        has_old_content: has_content && inherited.is_none(),
+    }))
 }
 
 fn create(path: &Path) -> io::Result<OwnedFd> {
@@ -134,7 +140,8 @@ fn already_open(
         && is_regular(&existing)
         && existing.st_size > 0
         && (same_file(&existing, fstat(stdin()))
-            || inputs.any(|input| same_file(&existing, stat(input))))
+            || inputs.any(|input| same_file(&existing, stat(input)))
+            || is_in_command_text(&existing, arguments))
     {
         return Err(error!(
             "{flag} {} is also the job's input or one of its arguments, which it would overwrite",
@@ -142,4 +149,20 @@ fn already_open(
         ));
     }
     Ok(own)
+}
+
+/// Whether the command's words, its `-c` text or its script name `file`, as seen from `--cwd`.
+fn is_in_command_text(file: &Stat, arguments: &Arguments) -> bool {
+    const MOST_SCRIPT_BYTES: i64 = 1 << 20;
+    let cwd = Path::new(arguments.last(Id::Cwd).unwrap_or(".".as_ref()));
+    // Reading anything but a regular file would use it up.
+    let is_small_file = |path: &&OsStr| {
+        stat(*path).is_ok_and(|it| is_regular(&it) && it.st_size <= MOST_SCRIPT_BYTES)
+    };
+    let script = arguments.last(Id::Script).filter(is_small_file);
+    let script = script.and_then(|path| std::fs::read(path).ok());
+    let words = arguments.command.iter().map(|word| &**word);
+    let texts = words.chain(arguments.last(Id::Shell));
+    let mut texts = texts.map(OsStr::as_encoded_bytes).chain(script.as_deref());
+    texts.any(|text| named_in_text::names(text, cwd, file))
 }

@@ -3,7 +3,7 @@
 
 use crate::error::{Quoted, reason};
 use crate::spec::User;
-use rustix::fd::{BorrowedFd, OwnedFd};
+use rustix::fd::OwnedFd;
 use rustix::fs::{FileType, Mode, OFlags, Stat, fchmod, fstat, open, stat};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
@@ -12,10 +12,6 @@ use std::path::{Path, PathBuf};
 
 pub fn same_file(one: &Stat, other: rustix::io::Result<Stat>) -> bool {
     other.is_ok_and(|other| (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino))
-}
-
-pub fn share_a_file(one: BorrowedFd<'_>, other: BorrowedFd<'_>) -> bool {
-    fstat(one).is_ok_and(|one| same_file(&one, fstat(other)))
 }
 
 pub fn is_regular(stat: &Stat) -> bool {

@@ -3,12 +3,14 @@
 mod cause;
 mod destination;
 mod file;
+mod from_outcome;
 mod json;
+mod named_in_text;
 mod writer;
 
-pub use cause::{Cause, Outcome};
+pub use crate::outcome::Cause;
+pub use cause::Outcome;
 pub use destination::open_tee;
-pub use file::share_a_file;
 pub use writer::{ReaderDeadlines, ResultWriter};
 
 use crate::denial::Denials;
@@ -202,10 +204,9 @@ impl JobResult {
                 self.fail(&format!("cannot write the job's {name}: {}", reason(errno)));
             } else if stream.undelivered > 0 {
                 let bytes = stream.undelivered;
-                self.remark(&format!(
+                self.note_loss(&format!(
                     "{bytes} bytes of {name} were dropped, because nobody read them in time"
                 ));
-                self.announce = true;
             }
         }
         self.mid_line = streams.each_ref().map(|stream| stream.mid_line);
@@ -220,8 +221,7 @@ impl JobResult {
     pub fn set_tee(&mut self, tee: TeeSummary) {
         (self.tee_bytes, self.tee_truncated) = (Some(tee.bytes), tee.loss.is_some());
         if let Some(loss) = tee.describe_loss() {
-            self.remark(&loss);
-            self.announce = true;
+            self.announce(&loss);
         }
     }
 

@@ -1,11 +1,10 @@
 //! Hands the result to the caller, in each form that it asked for.
 
 use super::destination::Destination;
-use super::file::share_a_file;
 use super::{JobResult, json};
 use crate::cli::{Arguments, Id};
 use crate::error::{Error, reason};
-use crate::output::{WriteDeadline, Writer, say};
+use crate::output::{WriteDeadline, Writer, say, share_a_file};
 use crate::spec::User;
 use curfew_policy::Verdict;
 use rustix::stdio::{stderr, stdout};
@@ -109,9 +108,9 @@ impl ResultWriter {
         let hints = result
             .hints
             .iter()
-            .filter(|_| shows_hints)
+            .filter(|hint| shows_hints && !message.iter().any(|said| said.contains(*hint)))
             .map(|hint| format!("hint: {hint}"));
-        for (index, line) in message.into_iter().chain(hints).enumerate() {
+        for (index, line) in message.iter().cloned().chain(hints).enumerate() {
             let [out, error] = result.mid_line;
             // With `2>&1` or on a terminal, an unfinished line on stdout is in the way too.
             say(

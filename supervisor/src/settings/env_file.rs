@@ -1,6 +1,6 @@
 //! The two formats of `--env-file`. No error shows any of the file's text, which may be secret.
 
-use super::text_file::with_unix_line_ends;
+use super::text_file::{lines, without_byte_order_mark};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
@@ -50,7 +50,7 @@ fn parse_records(bytes: &[u8]) -> Result<Vec<Entry>, EnvFileError> {
 
 fn parse_lines(bytes: &[u8]) -> Result<Vec<Entry>, EnvFileError> {
     let mut entries = Vec::new();
-    for (number, line) in (1..).zip(with_unix_line_ends(bytes).split(|&byte| byte == b'\n')) {
+    for (number, (line, _)) in (1..).zip(lines(without_byte_order_mark(bytes))) {
         let line = line.trim_ascii_start();
         if line.is_empty() || line.starts_with(b"#") {
             continue;

@@ -12,8 +12,8 @@ mod source;
 mod text_file;
 mod user;
 
+pub use crate::policy::PolicySettings;
 pub use planted::refuse_planted_link;
-pub use policy::PolicySettings;
 pub use source::{Given, Sources, variable};
 
 use crate::cli::{Arguments, Id};
@@ -221,7 +221,6 @@ pub fn to_variables(spec: &JobSpec, profile: Option<&str>) -> String {
         grace(Id::CancelGrace, spec.cancel_grace),
         (Id::AllowEnv, spec.environment.allowed.join(",")),
         (Id::Policy, spec.policy.mode_name().into()),
-        (Id::Allow, spec.policy.allowed_rules()),
         (Id::Rule, spec.policy.rule_levels()),
         (Id::Profile, profile.unwrap_or_default().into()),
     ];

@@ -19,7 +19,7 @@ pub fn fd_named_by(path: &OsStr) -> Option<RawFd> {
     }
 }
 
-/// All that the file holds, without a byte order mark. An inherited fd is kept from the job.
+/// All that the file holds. An inherited fd is kept from the job.
 pub fn read(path: &OsStr) -> io::Result<Vec<u8>> {
     let file = match fd_named_by(path) {
         Some(fd) => sys::fd::inherited(fd)?.try_clone_to_owned()?,
@@ -40,23 +40,35 @@ pub fn read(path: &OsStr) -> io::Result<Vec<u8>> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             Err(io::Error::other("it is UTF-16: save it as UTF-8"))
         }
-        [0xef, 0xbb, 0xbf, ..] => Ok(bytes.split_off(3)),
         _ => Ok(bytes),
     }
 }
 
-/// The text with LF for each line end. A CR ends a line only before an LF, or in a text that has no
-/// other line end but a final one. Elsewhere it is data.
-pub fn with_unix_line_ends(text: &[u8]) -> Vec<u8> {
-    let has_lf_lines = text.trim_ascii_end().contains(&b'\n');
-    let line_end = if has_lf_lines { b'\n' } else { b'\r' };
-    let mut lines = Vec::new();
-    for mut line in text.split(|&byte| byte == line_end || byte == b'\n') {
-        // A file that was converted twice has CR CR LF.
-        while let Some(rest) = line.strip_suffix(b"\r") {
-            line = rest;
+pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+/// Each line with its end, which is LF, CRLF, CR or, for the last, nothing. The CR CR LF of a file
+/// that was converted twice is one end.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    text.split_inclusive(|&byte| byte == b'\n').flat_map(|row| {
+        let mut length = row.len();
+        if row.ends_with(b"\n") {
+            length -= 1;
+            length -= row[..length]
+                .iter()
+                .rev()
+                .take_while(|&&byte| byte == b'\r')
+                .count();
         }
-        lines.push(line);
-    }
-    lines.join(&b'\n')
+        let (content, end) = row.split_at(length);
+        let last = content
+            .iter()
+            .rposition(|&byte| byte == b'\r')
+            .map_or(0, |at| at + 1);
+        let earlier = content[..last].split_inclusive(|&byte| byte == b'\r');
+        earlier
+            .map(|line| line.split_at(line.len() - 1))
+            .chain([(&content[last..], end)])
+    })
 }

@@ -1,7 +1,7 @@
 //! The command's own part of the launcher's arguments.
 
+use crate::command::{Command, Handover};
 use crate::error::{Context, Error};
-use crate::spec::Command;
 use rustix::fd::{AsRawFd, OwnedFd};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use std::ffi::OsString;
@@ -10,28 +10,45 @@ use std::io::Write;
 /// The kernel's limit on one argument, with its NUL.
 const MAX_ARGUMENT_BYTES: usize = 128 << 10;
 
-/// Text that is too long for an argument goes into a sealed memfd, which is added to `passed`.
+/// A copy of the text, where one is needed, is a sealed memfd that is added to `passed`.
 pub fn append(
     command: &Command,
     argv: &mut Vec<OsString>,
     passed: &mut Vec<OwnedFd>,
 ) -> Result<(), Error> {
-    match command {
-        Command::Argv(words) => argv.extend_from_slice(words),
-        Command::Shell { shell, text } if text.len() < MAX_ARGUMENT_BYTES => {
-            argv.extend([shell.clone(), "-c".into()]);
-            let looks_like_option = matches!(text.as_encoded_bytes(), [b'-' | b'+', ..]);
-            argv.extend(looks_like_option.then(|| "--".into()));
+    let Command::Shell {
+        shell,
+        option,
+        text,
+        handover,
+    } = command
+    else {
+        argv.extend_from_slice(command.words());
+        return Ok(());
+    };
+    let mut path_of_copy = || {
+        let copy = seal(text.as_encoded_bytes()).cannot("hold the text of --script")?;
+        let path = format!("/proc/self/fd/{}", copy.as_raw_fd());
+        passed.push(copy);
+        Ok::<_, Error>(path)
+    };
+    argv.push(shell.clone());
+    argv.extend(option.clone());
+    match handover {
+        Handover::File(path) => argv.push(path.clone()),
+        Handover::Inline(name) if text.len() < MAX_ARGUMENT_BYTES => {
+            argv.push("-c".into());
+            if matches!(text.as_encoded_bytes(), [b'-' | b'+', ..]) {
+                argv.push("--".into());
+            }
             argv.push(text.clone());
+            argv.extend(name.clone());
         }
-        Command::Shell { shell, text } => {
-            let script = seal(text.as_encoded_bytes()).cannot("hold the text of --script")?;
-            argv.extend([
-                shell.clone(),
-                format!("/proc/self/fd/{}", script.as_raw_fd()).into(),
-            ]);
-            passed.push(script);
+        Handover::Inline(Some(name)) => {
+            let source = format!(". {}", path_of_copy()?);
+            argv.extend(["-c".into(), source.into(), name.clone()]);
         }
+        Handover::Inline(None) | Handover::Copy => argv.push(path_of_copy()?.into()),
     }
     Ok(())
 }

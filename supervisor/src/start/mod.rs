@@ -7,6 +7,7 @@ pub mod launcher;
 mod reopen;
 mod report;
 mod standard;
+mod tracking;
 
 pub use kill_pipes::KillPipes;
 pub use report::{LaunchReport, Requirement, Rlimits};
@@ -15,19 +16,18 @@ pub use standard::{JobIo, needs_pty};
 use crate::contain::{self, Reporter};
 use crate::context::RunContext;
 use crate::error::{Context, Error};
-use crate::limit::{SPECS, UNLIMITED};
 use crate::output::Stream;
 use crate::spec::PassedFds;
 use crate::sys;
 use crate::sys::spawn::{Child, Group};
-use crate::track::{Job, Tracking, Watch};
+use crate::track::{Job, Reservations, Watch};
 use curfew_common::VERSION;
 use rustix::fd::{AsFd, AsRawFd, OwnedFd};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::stdio::{stderr, stdin, stdout};
 use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
+use tracking::Enforcement;
 
 pub struct Started {
     pub at: Instant,
@@ -43,7 +43,7 @@ pub fn start<'a>(
     group: Group,
     kill_pipes: &KillPipes,
     mut passed: Vec<OwnedFd>,
-) -> Result<(Started, Tracking<'a>, Vec<Reporter<'a>>), Error> {
+) -> Result<(Started, Enforcement, Vec<Reporter<'a>>), Error> {
     let spec = context.spec;
     if spec.passed_fds != PassedFds::All {
         sys::fd::hide_inherited();
@@ -59,13 +59,14 @@ pub fn start<'a>(
         std::array::from_fn(|index| standard[index].unwrap_or(own[index])),
         &passed,
     )?;
-    let mut tracker = Tracking::choose(context, sandbox.namespaces)?;
+    let (enforcement, tracker) =
+        tracking::prepare(context, sandbox.namespaces, Reservations::default())?;
 
     let mut argv: Vec<OsString> = vec![
         context.launcher.clone().into(),
         format!("--supervisor={VERSION}:{}", notes.as_raw_fd()).into(),
         "--limits".into(),
-        rlimits_json(&tracker).into(),
+        enforcement.rlimits_json().into(),
         "--report-fd".into(),
         report.as_raw_fd().to_string().into(),
     ];
@@ -118,38 +119,9 @@ pub fn start<'a>(
             io,
             launch,
         },
-        tracker,
+        enforcement,
         sandbox.reporters,
     ))
-}
-
-/// The launcher's `--limits`.
-fn rlimits_json(tracker: &Tracking<'_>) -> String {
-    let member = |row: &crate::limit::Spec| {
-        let (key, value) = (row.rlimit?.key(), tracker.rlimit(row)?);
-        let value = if value == UNLIMITED {
-            raise_stack_limit()?
-        } else {
-            value
-        };
-        Some(format!("\"{key}\":{value}"))
-    };
-    let members: Vec<_> = SPECS.iter().filter_map(member).collect();
-    format!("{{{}}}", members.join(","))
-}
-
-/// Raises our soft stack limit to the hard one, for the job to inherit, and returns it if it is
-/// finite. A huge number would not do for infinity: glibc gives each thread a stack of that size.
-fn raise_stack_limit() -> Option<u64> {
-    let maximum = getrlimit(Resource::Stack).maximum;
-    let _ = setrlimit(
-        Resource::Stack,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    );
-    maximum
 }
 
 fn c_strings(strings: impl Iterator<Item = impl Into<Vec<u8>>>) -> Result<Vec<CString>, Error> {

@@ -1,8 +1,20 @@
 //! Lets a job of another user, or one under `--pipes`, open its fds 0 to 2 again, as /dev/stdin, /dev/stdout and /dev/stderr.
 //!
 //! Such an open is checked against the owner and mode of the file behind the fd, and always fails
-//! for a socket.
+//! for a socket. So, with no change to the owner of anything, the job gets:
+//!
+//! | in place of | this |
+//! |---|---|
+//! | a pipe, socket or file for output | a pipe that we relay |
+//! | an unnamed pipe for input | the same pipe, readable by all until the job ends |
+//! | a `--stdin` file | a copy with no name, in which it can seek |
+//! | a socket or FIFO for input, or a file under `-i` | a pipe that we fill; a file is wound back afterwards |
+//! | our controlling terminal | the same terminal, opened as /dev/tty |
+//! | another terminal on stdout | a pty |
+//!
+//! Anything else, such as a listening socket, is passed on as it is.
 
+use crate::log::BestEffort;
 use crate::spec::{JobSpec, User};
 use crate::terminal::is_controlling;
 use rustix::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -41,7 +53,7 @@ pub fn is_stream_socket(fd: BorrowedFd<'_>) -> bool {
 /// Opens a pipe of ours to every user. It has no name, so only a process that holds it, or may trace
 /// one that does, can find it. Unlike a chown, this takes no capability.
 pub fn share_pipe(pipe: impl AsFd) {
-    let _ = fchmod(pipe, Mode::from_raw_mode(0o666));
+    fchmod(pipe, Mode::from_raw_mode(0o666)).or_log("open a pipe to the job's user");
 }
 
 /// A copy of a file with no name, which every user may open again. `None` if the file is too large to
@@ -50,7 +62,9 @@ pub fn readable_copy(file: BorrowedFd<'_>) -> Option<OwnedFd> {
     const MAX_BYTES: u64 = 256 << 20;
     let size = fstat(file).ok()?.st_size as u64;
     // A file in /proc or /sys has content, but no size.
-    (1..=MAX_BYTES).contains(&size).then_some(())?;
+    if !(1..=MAX_BYTES).contains(&size) {
+        return None;
+    }
     let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
     let copy = open(std::env::temp_dir(), flags, Mode::RUSR).ok()?;
     let mut copied = 0;
@@ -89,6 +103,6 @@ impl ReadablePipe {
 
 impl Drop for ReadablePipe {
     fn drop(&mut self) {
-        let _ = fchmod(&self.pipe, self.old_mode);
+        fchmod(&self.pipe, self.old_mode).or_log("restore the mode of the input pipe");
     }
 }

@@ -6,14 +6,13 @@ use super::reopen::{
 use crate::context::RunContext;
 use crate::error::{Context, Error, Quoted, error};
 use crate::limit::Limit;
-use crate::output::{InputRelay, LONGEST_LINE, PlainText, Stream, Window, file_type};
-use crate::result::share_a_file;
+use crate::output::{InputRelay, LONGEST_LINE, PlainText, Stream, Window, file_type, share_a_file};
 use crate::spec::{Input, JobSpec};
 use crate::sys;
 use crate::sys::spawn::Group;
 use crate::terminal::{Pty, Terminal};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::{Access, FileType, OFlags, fcntl_setfl};
+use rustix::fs::{Access, FileType, OFlags, Stat, fcntl_setfl, fstat};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::isatty;
@@ -23,6 +22,8 @@ use rustix::termios::isatty;
 pub struct JobIo {
     pub streams: [Stream; 2],
     pub input: Option<InputRelay>,
+    /// What the job reads as its stdin, unless that is /dev/null.
+    pub job_input: Option<Stat>,
     pub pty: Option<Pty>,
     pub readable_pipe: Option<ReadablePipe>,
     /// A file that we hold does not count toward the job's budgets.
@@ -94,6 +95,10 @@ pub fn connect(context: &RunContext<'_>) -> Result<(JobIo, JobFds), Error> {
     builder.connect_stderr()?;
     if builder.fds.opened[0].is_none() {
         builder.connect_input()?;
+    }
+    if context.spec.input != Input::Null {
+        let input = builder.fds.opened[0].as_ref().map_or(stdin(), AsFd::as_fd);
+        builder.io.job_input = Some(fstat(input).cannot("examine the job's input")?);
     }
     Ok((builder.io, builder.fds))
 }
@@ -183,7 +188,8 @@ impl Builder<'_> {
         Stream::new(
             ends,
             (!spec.capture).then_some(own),
-            spec.plain.then(|| PlainText::new(longest_line)),
+            spec.plain
+                .then(|| PlainText::new(longest_line, !spec.capture)),
             Window::new(cap, truncates),
         )
     }

@@ -26,9 +26,9 @@ pub fn own_cpu_time() -> Duration {
 }
 
 /// Sleeps for `time`, or until a signal handler runs. `std::thread::sleep` would sleep on.
-pub fn doze(time: Duration) {
+pub fn sleep_until_signal(time: Duration) {
     if !time.is_zero() {
-        let _ = rustix::thread::nanosleep(&time.try_into().unwrap_or_default());
+        let _time_left = rustix::thread::nanosleep(&time.try_into().unwrap_or_default());
     }
 }
 

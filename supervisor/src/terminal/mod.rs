@@ -10,6 +10,7 @@ mod stop_reports;
 pub use pty::Pty;
 pub use stop_reports::StopReports;
 
+use crate::log::BestEffort;
 use crate::output::is_pipe_or_socket;
 use crate::sys::process::group_of;
 use rustix::fd::AsFd;
@@ -57,7 +58,7 @@ impl Terminal {
     /// For the front: makes the caller's group the foreground.
     pub fn reclaim(&self) {
         if let Some(group) = self.group {
-            let _ = tcsetpgrp(stdin(), group);
+            tcsetpgrp(stdin(), group).or_log("set the terminal's foreground");
         }
     }
 
@@ -71,7 +72,7 @@ impl Terminal {
     /// Makes `job` the foreground group.
     pub fn lend(&self, job: Pid) {
         self.save_modes();
-        let _ = tcsetpgrp(stdin(), job);
+        tcsetpgrp(stdin(), job).or_log("set the terminal's foreground");
     }
 
     /// Passes every key on as it is, for a pty to interpret. With `raw_output`, the pty has done the
@@ -84,7 +85,7 @@ impl Terminal {
             if !raw_output {
                 modes.output_modes = output_modes;
             }
-            let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
+            tcsetattr(stdin(), OptionalActions::Now, &modes).or_log("set the terminal's modes");
         }
     }
 
@@ -95,7 +96,7 @@ impl Terminal {
     /// Puts the saved modes back, once.
     pub fn restore_modes(&self) {
         if let Some(modes) = self.saved_modes.take() {
-            let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
+            tcsetattr(stdin(), OptionalActions::Now, &modes).or_log("set the terminal's modes");
         }
     }
 

@@ -1,92 +1,34 @@
-//! How the job is followed. One tracker is chosen for a run, and answers for it from then on.
+//! Follows the job.
 //!
-//! | tracker | when | CPU time, memory and processes are |
-//! |---|---|---|
-//! | [`InCgroup`] | under `--cgroup` | held and counted by the kernel, with sampling behind it |
-//! | [`Sampled`] | where /proc is usable | sampled for the whole job |
-//! | [`Unwatched`] | elsewhere | bounded by rlimits alone |
-//!
-//! Each starts a [`Job`], which signals, kills and reaps, and a [`Watch`], which measures.
+//! [`choose`] decides, from a [`Request`] and the facts of a [`Host`], what holds each limit.
+//! [`Tracking`] sets that up. It then starts a [`Job`], which signals, kills and reaps, and a
+//! [`Watch`], which measures and ends in a [`Usage`].
 
 mod cgroup;
-mod checks;
-mod host;
+pub mod choice;
+pub mod host;
 mod job;
-mod procfs;
-mod rlimits;
-mod sampled;
-mod unwatched;
+pub mod procfs;
 mod watch;
 
 pub use cgroup::Cgroup;
-pub use checks::checks;
-pub use job::{Job, Orphans, Status};
-/// For mechanisms that need /proc for work of their own.
+pub use choice::{Choice, Host, Request, choose};
+pub use job::{Job, Orphans, Status, listed_children};
 pub use procfs::{is_usable as proc_is_usable, read_whole};
-pub use rlimits::{SHELLS_SIGXFSZ_NOTICE, fatal_rlimit};
-pub use watch::{FIRST_SAMPLE, Usage, Watch};
+pub use watch::{HeldFiles, Reservations, Usage, Watch};
 
-use crate::context::RunContext;
-use crate::error::{Error, error};
-use crate::limit::{Holder, Limit, SPECS, Spec};
-use crate::result::JobResult;
-use crate::spec::JobSpec;
-use crate::start::LaunchReport;
+use crate::error::Error;
+use crate::limit::Limit;
+use crate::log::BestEffort;
 use crate::sys::spawn::Group;
-use crate::units::SECOND;
-use cgroup::InCgroup;
-use curfew_common::rlimit::Rlimit;
+use choice::Tracker;
 use job::Reach;
-use rustix::fd::OwnedFd;
-use rustix::process::Pid;
-use sampled::Sampled;
-use serde_json::Value;
-use std::os::unix::fs::MetadataExt;
+use rustix::fd::{BorrowedFd, OwnedFd};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Instant;
-use unwatched::Unwatched;
-use watch::{Disk, Sampler};
-
-const SHARED_FOLDERS: &str = "--disk does not count the folders that the profile shares with other users, such as /tmp, unless --write names them";
-
-/// What differs between the ways to follow a job.
-trait Tracker {
-    /// What the launcher is to set the rlimit of this row to.
-    fn rlimit(&self, row: &Spec) -> Option<u64>;
-
-    /// What holds a limit of which `asked` was asked for. `None` if it is not in force.
-    fn enforcement(&self, row: &Spec, asked: u64, launch: &LaunchReport) -> Option<Enforced>;
-
-    /// How the job's processes are found and killed.
-    fn reach(&self) -> Reach;
-
-    /// What measures a job that starts `now`.
-    fn sampler(&mut self, now: Instant) -> Sampler;
-
-    /// Where this host gives less than was asked.
-    fn caveats(&self) -> Vec<&'static str>;
-}
-
-/// The value in force, and what holds it.
-struct Enforced {
-    value: u64,
-    by: Vec<&'static str>,
-}
-
-impl Enforced {
-    fn by(holder: &'static str, value: u64) -> Self {
-        Self {
-            value,
-            by: vec![holder],
-        }
-    }
-
-    /// Adds what stands behind the holders so far.
-    fn backed_by(mut self, holder: &'static str, applies: bool) -> Self {
-        self.by.extend(applies.then_some(holder));
-        self
-    }
-}
+use watch::{Disk, FatalRlimits, MemoryFiles, Sampler};
 
 /// Says that the keeper is PID 1 of user, PID and IPC namespaces that were made for this job.
 #[derive(Default)]
@@ -95,135 +37,73 @@ pub struct Namespaces {
     pub filesystems: Vec<OwnedFd>,
 }
 
-/// Whether `--disk` measures a `--write` path. A profile lists places that other programs fill too.
-/// They mean nothing without `--confine`, and a sticky one, as /tmp, is there for everybody.
-fn counts_as_disk(spec: &JobSpec, path: &PathBuf) -> bool {
-    let is_sticky = || {
-        path.metadata()
-            .is_ok_and(|folder| folder.mode() & libc::S_ISVTX != 0)
-    };
-    spec.writable_by_name.contains(path) || spec.access.confine.is_some() && !is_sticky()
+/// Where the job keeps things.
+#[derive(Default)]
+pub struct Setup {
+    pub cgroup: Option<Rc<Cgroup>>,
+    pub namespaces: Option<Namespaces>,
+    /// The folders that `--disk` measures. They need not exist yet.
+    pub disk_folders: Vec<PathBuf>,
+    /// Files in memory that the keeper holds for the job. They count toward `--memory`.
+    pub held_files: HeldFiles,
+    /// Where the supervisor writes for the caller: stdout, stderr and `--tee`. None counts as the job's.
+    pub callers_files: Vec<BorrowedFd<'static>>,
+    /// The job's uid and gid, if they are not ours.
+    pub user: Option<(u32, u32)>,
+    /// Whether the job inherits fds beside the standard three.
+    pub inherits_fds: bool,
+    /// Shared with whoever holds the job's `fallocate` calls, if anyone does.
+    pub reservations: Reservations,
 }
 
-/// The chosen tracker, and what all of them have in common.
-pub struct Tracking<'a> {
-    spec: &'a JobSpec,
-    tracker: Box<dyn Tracker + 'a>,
+/// A tracker that waits for its job.
+pub struct Tracking {
+    reach: Reach,
     subreaper: bool,
-    disk: Option<Disk>,
+    watch: Watch,
 }
 
-impl<'a> Tracking<'a> {
-    /// Makes the keeper a subreaper, and picks the best tracker that the host allows. To be called
-    /// just before the job starts, since `--disk` takes its baseline here.
-    pub fn choose(
-        context: &'a RunContext<'a>,
-        namespaces: Option<Namespaces>,
-    ) -> Result<Self, Error> {
-        let spec = context.spec;
-        if let Some(folder) = &spec.cgroup {
-            let _ = context
-                .cgroup
-                .set(Cgroup::with_limits(folder, &spec.limits)?.into());
+impl Tracking {
+    /// To be called just before the job starts, since `--disk` takes its baseline here. It makes the
+    /// keeper a subreaper, and gives it the stack limit that the job is to inherit.
+    pub fn new(request: &Request, choice: &Choice, setup: Setup) -> Result<Self, Error> {
+        if let Some(bytes) = choice.soft_stack_limit {
+            let limit = Rlimit {
+                current: Some(bytes),
+                ..getrlimit(Resource::Stack)
+            };
+            setrlimit(Resource::Stack, limit).or_log("raise the stack limit");
         }
-        let tracker: Box<dyn Tracker> = match (context.cgroup.get(), procfs::is_usable()) {
-            (Some(cgroup), true) => Box::new(InCgroup::new(Sampled::new(spec, namespaces), cgroup)),
-            (Some(_), false) => return Err(error!("--cgroup needs a /proc of this PID namespace")),
-            (None, true) => Box::new(Sampled::new(spec, namespaces)),
-            (None, false) => Box::new(Unwatched(spec)),
+        let reach = match (choice.tracker, &setup.cgroup) {
+            (Tracker::Rlimits, _) => Reach::Children,
+            _ if request.isolated => Reach::PidNamespace,
+            (_, Some(cgroup)) => Reach::Cgroup(cgroup.clone()),
+            (_, None) => Reach::Descendants,
         };
-        let disk = spec.limits.get(Limit::Disk).map(|limit| {
-            let writable = spec
-                .writable
-                .iter()
-                .filter(|path| counts_as_disk(spec, path));
-            let folders = spec.roots().iter().chain(writable).map(AsRef::as_ref);
-            let places: Vec<_> = context.scratch_path().into_iter().chain(folders).collect();
-            Disk::new(
-                limit,
-                &places,
-                spec.user.as_ref().map(|user| (user.uid, user.gid)),
-                context.tee,
-            )
-        });
+        let limits = request.limits;
+        let fatal_rlimits = FatalRlimits::new(choice, &setup);
+        let disk = limits
+            .get(Limit::Disk)
+            .map(|limit| Disk::new(limit, &setup));
+        let cgroup = setup.cgroup.clone();
+        let sampler = Sampler::new(limits, choice.samples, cgroup, MemoryFiles::new(setup));
         Ok(Self {
-            spec,
-            tracker,
+            reach,
             subreaper: host::adopt_orphans(),
-            disk: disk.transpose()?,
+            watch: Watch::new(limits, sampler, disk.transpose()?, fatal_rlimits),
         })
     }
 
-    /// What the launcher is to set the rlimit of this row to.
-    pub fn rlimit(&self, row: &Spec) -> Option<u64> {
-        self.tracker.rlimit(row)
-    }
-
-    /// Starts to follow the command. `pipes` gives the inode numbers of its output pipes.
+    /// Follows the command that started `now`. `pipes` gives the inode numbers of its output pipes.
     pub fn follow(
-        &mut self,
+        mut self,
         leader: Pid,
         group: Group,
         pipes: &dyn Fn() -> Vec<u64>,
         now: Instant,
     ) -> (Job, Watch) {
-        let job = Job::new(leader, group, self.subreaper, self.tracker.reach(), pipes);
-        (
-            job,
-            Watch::new(
-                self.spec.limits,
-                self.tracker.sampler(now),
-                self.disk.take(),
-            ),
-        )
-    }
-
-    /// Says what held each limit, and where this host gave less than was asked.
-    pub fn report(&self, launch: &LaunchReport, result: &mut JobResult) {
-        for row in &SPECS {
-            let enforced = self
-                .spec
-                .limits
-                .get(row.limit)
-                .and_then(|asked| match row.holder {
-                    Holder::EventLoop => Some(Enforced::by("supervisor", asked)),
-                    Holder::Tracker | Holder::Rlimit => {
-                        self.tracker.enforcement(row, asked, launch)
-                    }
-                });
-            if let Some(Enforced { value, by }) = enforced {
-                result.enforce_limit(row, value, by);
-            }
-        }
-        let no_subreaper = (!self.subreaper).then_some(host::NO_SUBREAPER);
-        for caveat in self.tracker.caveats().into_iter().chain(no_subreaper) {
-            result.caveat(caveat);
-        }
-        let spec = self.spec;
-        if spec.limits.get(Limit::Disk).is_some()
-            && spec.access.confine.is_some()
-            && !spec.writable.iter().all(|path| counts_as_disk(spec, path))
-        {
-            result.caveat(SHARED_FOLDERS);
-        }
-    }
-
-    /// The result's `controls`. Its `cpu_seconds` is the limit in force, as in ksadk, and not the
-    /// far higher rlimit that stands behind the sampling.
-    pub fn controls(&self, launch: LaunchReport) -> Value {
-        let budget = self
-            .spec
-            .limits
-            .get(Limit::Cpu)
-            .map(|time| time.div_ceil(SECOND));
-        let in_force = launch
-            .applied(Rlimit::Cpu)
-            .zip(budget)
-            .map(|(rlimit, budget)| rlimit.min(budget));
-        let mut controls = launch.into_json();
-        if let Some(seconds) = in_force {
-            controls["applied"][Rlimit::Cpu.key()] = seconds.into();
-        }
-        controls
+        self.watch.start(now);
+        let job = Job::new(leader, group, self.subreaper, self.reach, pipes);
+        (job, self.watch)
     }
 }

@@ -1,13 +1,14 @@
 //! Reserved words and the blocks that they open and close.
 
 use crate::caps;
+use crate::shell::bash::bash_arithmetic;
 use crate::shell::cursor::{assigned_names, is_delimiter, name_length};
 use crate::shell::note::Note;
 use crate::shell::scanner::{Block, Kind, Scanner};
 use crate::shell::step::{Scope, Step};
 use crate::text::{Text, listed, run_length};
 
-const BASH_KEYWORDS: [&str; 4] = ["[[", "function", "select", "coproc"];
+const BASH_KEYWORDS: [&str; 5] = ["[[", "function", "select", "coproc", "time"];
 
 impl Scanner<'_> {
     /// Scans the parenthesis or reserved word that comes next, if one does.
@@ -26,9 +27,6 @@ impl Scanner<'_> {
         }
         let (start, keyword) = (self.cursor.at, self.cursor.keyword());
         self.cursor.advance(keyword.len());
-        if let Some(construct) = BASH_KEYWORDS.iter().find(|it| it.as_bytes() == keyword) {
-            self.note_bash(construct);
-        }
         match keyword {
             b"!" | b"until" => {}
             b"if" => self.note_here(Note::Branches),
@@ -68,12 +66,15 @@ impl Scanner<'_> {
                 return false;
             }
         }
+        if let Some(construct) = BASH_KEYWORDS.iter().find(|it| it.as_bytes() == keyword) {
+            self.note_bash(construct);
+        }
         true
     }
 
     fn open(&mut self, kind: Kind) {
         if self.defining {
-            self.note(self.shared.steps.len(), || Note::FunctionBody);
+            self.note(self.shared.steps.len(), Note::FunctionBody);
         }
         let scope = match kind {
             _ if std::mem::take(&mut self.defining) => Scope::Apart,
@@ -145,7 +146,8 @@ impl Scanner<'_> {
             if !after_dollar {
                 self.note_bash("((");
             }
-            if let Some(end) = inner_end.filter(|_| self.is_noting()) {
+            if let Some(end) = inner_end {
+                self.shared.bash.extend(bash_arithmetic(&rest[..end]));
                 for name in assigned_names(&rest[..end]) {
                     self.note_here(Note::Number(name.into()));
                 }
@@ -169,13 +171,13 @@ impl Scanner<'_> {
                 // The list may be of any length, since only its start is kept.
                 if words.len() <= caps::CHOICES.most {
                     words.push(self.word());
-                } else {
-                    self.finish_word(&mut Text::default());
+                } else if self.finish_word(&mut Text::default()).expands {
+                    self.note_bash("{a,b}");
                 }
                 self.cursor.skip_space();
             }
         }
-        self.note(self.shared.steps.len(), || Note::Loop(name.to_vec(), words));
+        self.note(self.shared.steps.len(), Note::Loop(name.to_vec(), words));
     }
 
     fn case_head(&mut self, line: u32) {

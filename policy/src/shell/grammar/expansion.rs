@@ -27,12 +27,15 @@ impl Scanner<'_> {
         match self.cursor.rest() {
             [b'`', ..] => {
                 self.backquotes(quoting);
-                kind = self.output_of(first_step);
+                kind = Some(self.output_of(first_step));
             }
             [_, b'(', ..] => {
                 self.cursor.advance(1);
                 if !self.arithmetic(true) {
                     self.cursor.advance(1);
+                    if self.cursor.rest().trim_ascii_start().starts_with(b"<") {
+                        self.note_bash("$(<FILE)");
+                    }
                     self.substitution(b')');
                     if quoting != Quoting::Bare
                         && let Some(body) = catted_heredoc(&self.shared.steps[first_step..])
@@ -45,24 +48,23 @@ impl Scanner<'_> {
                         self.reread(end);
                         return;
                     }
-                    kind = self.output_of(first_step);
+                    kind = Some(self.output_of(first_step));
                 }
             }
             [_, b'{', b' ' | b'\t' | b'\n' | b'|', ..] => {
                 self.cursor.advance(3);
                 self.substitution(b'}');
             }
-            [_, b'{', ..] => kind = self.parameter(quoting),
+            [_, b'{', ..] => kind = Some(self.parameter(quoting)),
             [_, b'[', ..] if self.is_old_arithmetic() => {
+                self.note_bash("$[…]");
                 self.cursor.advance(2);
                 self.bracketed(b'[', b']');
             }
             [_, rest @ ..] if parameter_length(rest) > 0 => {
                 let name = &rest[..parameter_length(rest)];
                 self.cursor.advance(1 + name.len());
-                kind = self
-                    .is_noting()
-                    .then(|| Kind::Parameter(name.into(), IfEmpty::Nothing));
+                kind = Some(Kind::Parameter(name.into(), IfEmpty::Nothing));
             }
             _ => return self.cursor.take(1, out),
         }
@@ -78,8 +80,8 @@ impl Scanner<'_> {
         self.reread(end.unwrap_or(self.cursor.rest().len())) && end.is_some()
     }
 
-    /// Scans `${…}`, and describes it if notes are taken.
-    fn parameter(&mut self, quoting: Quoting) -> Option<Kind> {
+    /// Scans `${…}`, and describes it.
+    fn parameter(&mut self, quoting: Quoting) -> Kind {
         self.cursor.advance(2);
         let rest = self.cursor.rest();
         let name = run_length(rest, |b| {
@@ -90,14 +92,13 @@ impl Scanner<'_> {
             rest[name..],
             [b':', b'-' | b'=' | b'?' | b'+', ..] | [b'-' | b'=' | b'?' | b'+', ..]
         );
-        let mut inside = self.is_noting().then(|| Text::empty(self.cursor.line()));
+        let mut inside = Text::empty(self.cursor.line());
         self.data(
             None,
             b'}',
             quoting == Quoting::Bare || !is_default,
-            inside.as_mut(),
+            Some(&mut inside),
         );
-        let inside = inside?;
         let length = parameter_length(&inside).max(run_length(&inside, |b| b.is_ascii_digit()));
         let colon = usize::from(inside.get(length) == Some(&b':'));
         let default = || inside.slice(length + colon + 1..inside.len());
@@ -108,9 +109,9 @@ impl Scanner<'_> {
             [b'=', ..] => IfEmpty::Assigns(default()),
             [b'%' | b'#' | b'/', ..] => IfEmpty::Edited(Emptiness::OnFailure),
             [b'+', ..] => IfEmpty::Edited(Emptiness::Never),
-            _ => return Some(Kind::Unknown(Emptiness::Never)),
+            _ => return Kind::Unknown(Emptiness::Never),
         };
-        Some(Kind::Parameter(inside[..length].into(), if_empty))
+        Kind::Parameter(inside[..length].into(), if_empty)
     }
 
     /// Scans the commands of a substitution that is open, and its `closer`.

@@ -22,6 +22,7 @@ impl Iterator for Scanner<'_> {
     type Item = Vec<Step>;
 
     fn next(&mut self) -> Option<Vec<Step>> {
+        self.shared.notes.clear();
         self.list(Until::Batch);
         Some(self.take_batch()).filter(|batch| !batch.is_empty())
     }
@@ -107,7 +108,11 @@ impl Scanner<'_> {
 
     fn semicolon(&mut self) {
         let line = self.cursor.line();
-        if self.cursor.eat(";;&") || self.cursor.eat(";;") || self.cursor.eat(";&") {
+        let falls_through = self.cursor.eat(";;&") || self.cursor.eat(";&");
+        if falls_through {
+            self.note_bash(";&");
+        }
+        if falls_through || self.cursor.eat(";;") {
             if self.close(Kind::CaseArm, ";;", line) {
                 self.case_patterns();
             }
@@ -143,6 +148,9 @@ impl Scanner<'_> {
         }
         if self.cursor.sees("(") && !command.words.is_empty() {
             if command.words.len() == 1 && self.function_parentheses() {
+                if name_length(&command.words[0]) < command.words[0].len() {
+                    self.note_bash("a function whose name has - or .");
+                }
                 command.words.clear();
             } else {
                 self.stray_parenthesis();
@@ -192,7 +200,7 @@ impl Scanner<'_> {
             let mut words = Vec::new();
             self.descend(|this| words = this.array());
             self.finish_word(&mut Text::default());
-            self.note(index, || Note::Array(rest[..name].into(), words));
+            self.note(index, Note::Array(rest[..name].into(), words));
             return true;
         }
         let mut value = Text::empty(self.cursor.line());
@@ -205,7 +213,7 @@ impl Scanner<'_> {
         if end > name {
             value = Text::hole(value.line());
         }
-        self.note(index, || Note::Assignment(rest[..name].into(), value));
+        self.note(index, Note::Assignment(rest[..name].into(), value));
         true
     }
 }

@@ -39,7 +39,8 @@ impl Scanner<'_> {
             .unwrap_or_default();
         match operator {
             "<<<" => self.note_bash(operator),
-            "&>" | "&>>" => self.shared.bash.redirects_both_streams = true,
+            "&>" | "&>>" => self.note_bash("&>"),
+            _ if fd.len() > 1 => self.note_bash("an fd above 9 or in braces"),
             _ => {}
         }
         self.cursor.skip_blanks();
@@ -64,8 +65,12 @@ impl Scanner<'_> {
             return true;
         }
         let word = self.word();
+        let is_plain_fd = matches!(word[..], [b'0'..=b'9' | b'-']) || word.is_unknown();
+        if matches!(operator, ">&" | "<&") && !is_plain_fd {
+            self.note_bash(">&FILE");
+        }
         if operator.contains('>') {
-            self.note(index, || Note::Write(word.clone()));
+            self.note(index, Note::Write(word.clone()));
         }
         match operator {
             "<<<" if is_stdin => command.input = Input::Text(word),
@@ -144,7 +149,9 @@ impl Scanner<'_> {
             }
             continued =
                 heredoc.expand && row.iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 1;
+            let line = self.cursor.line();
             self.cursor.take(row.len() + 1, &mut body);
+            self.note_quoted_from(line);
         }
         body
     }

@@ -35,6 +35,9 @@ impl Scanner<'_> {
     pub(super) fn word(&mut self) -> Text {
         let mut word = Text::empty(self.cursor.line());
         word.quoted_tilde = !self.cursor.sees("~");
+        if self.cursor.sees("~+") || self.cursor.sees("~-") {
+            self.note_bash("~+");
+        }
         word.has_braces = self.finish_word(&mut word).expands;
         if word.has_braces {
             self.note_bash("{a,b}");
@@ -56,6 +59,9 @@ impl Scanner<'_> {
                 self.cursor
                     .take_plain(|b| is_special(b) || is_delimiter(b), word);
                 braces.read(&word[start..]);
+                if word[start..].windows(2).any(|pair| pair == b"[^") {
+                    self.note_bash("[^…]");
+                }
                 last_plain = word.last().copied();
             } else if self.cursor.sees_process_substitution() {
                 self.note_bash(if byte == b'<' { "<(" } else { ">(" });
@@ -93,6 +99,7 @@ impl Scanner<'_> {
                 return self.unclosed("`'`", line);
             };
             self.cursor.take(length, out);
+            self.note_quoted_from(line);
             self.cursor.advance(1);
         } else if self.cursor.eat("$'") {
             self.note_bash("$'…'");
@@ -105,8 +112,12 @@ impl Scanner<'_> {
                 out,
             );
             self.cursor.advance(length + 1);
-        } else if self.cursor.eat("\"") || self.cursor.eat("$\"") {
+        } else if self.cursor.sees("$\"") {
+            self.note_bash("$\"…\"");
+            self.cursor.advance(1);
+        } else if self.cursor.eat("\"") {
             self.quoted(Quoting::Double, out);
+            self.note_quoted_from(line);
         } else {
             self.expansion(Quoting::Bare, out);
         }
@@ -147,7 +158,7 @@ impl Scanner<'_> {
                 }
                 Some(_) if self.cursor.sees_word() => {
                     count += 1;
-                    if self.is_noting() && count <= caps::CHOICES.most {
+                    if count <= caps::CHOICES.most {
                         words.push(self.word());
                     } else {
                         self.finish_word(&mut Text::default());

@@ -9,6 +9,8 @@
 //! to raise.
 
 use crate::error::{Context, Error, Quoted, error, reason};
+use crate::log::BestEffort;
+use crate::track::choice::Controllers;
 use crate::track::procfs::{keyed_number, number, read_whole};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{Access, AtFlags, CWD, Dir, FileType, FlockOperation, Mode, OFlags, StatFs};
@@ -36,33 +38,33 @@ pub struct Cgroup {
     folder: OwnedFd,
     /// The inner `cgroup.procs`.
     entrance: OwnedFd,
-    /// Whether `memory.swap.max` is set.
-    pub(super) bounds_swap: bool,
 }
 
 /// For a run that fails before the job starts. Otherwise the error of [`Cgroup::remove`] is reported.
 impl Drop for Cgroup {
     fn drop(&mut self) {
-        let _ = self.remove();
+        self.remove().or_log("remove the cgroup");
     }
 }
 
 impl Cgroup {
+    /// What `delegated` can give its children. The error says why it is no folder for `--cgroup`.
+    pub fn controllers(delegated: &Path) -> std::result::Result<Controllers, Error> {
+        let (folder, _) = open_delegated(delegated)?;
+        let offers = |name| lists(folder.as_fd(), "cgroup.controllers", name);
+        Ok(Controllers {
+            memory: offers("memory"),
+            pids: offers("pids"),
+        })
+    }
+
     /// Makes a child of `delegated` with these controllers.
     pub(super) fn create(
         delegated: &Path,
         controllers: &[&str],
     ) -> std::result::Result<Self, Error> {
-        let shown = format!("--cgroup {}", Quoted(delegated));
-        let parent = rustix::fs::open(
-            delegated,
-            OFlags::DIRECTORY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )
-        .cannot(format_args!("open {shown}"))?;
-        check_delegation(parent.as_fd(), controllers)
-            .and_then(|()| enable(parent.as_fd(), controllers))
-            .map_err(|why| error!("{shown} {why}"))?;
+        let (parent, shown) = open_delegated(delegated)?;
+        enable(parent.as_fd(), controllers).map_err(|why| error!("{shown} {why}"))?;
         remove_stale(parent.as_fd());
 
         let failure = format_args!("make a cgroup in {shown}");
@@ -74,7 +76,7 @@ impl Cgroup {
             OFlags::WRONLY | OFlags::CLOEXEC,
             Mode::empty(),
         )
-        .inspect_err(|_| _ = remove_tree(parent.as_fd(), &name, DEEPEST))
+        .inspect_err(|_| remove_tree(parent.as_fd(), &name, DEEPEST).or_log("remove the cgroup"))
         .cannot(failure)?;
         Ok(Self {
             shown,
@@ -82,7 +84,6 @@ impl Cgroup {
             name,
             folder,
             entrance,
-            bounds_swap: false,
         })
     }
 
@@ -113,8 +114,7 @@ impl Cgroup {
 
     /// Whether this user could make a job's cgroup in this folder.
     pub fn is_delegated(path: &Path) -> bool {
-        let folder = open_folder(CWD, path);
-        folder.is_ok_and(|folder| check_delegation(folder.as_fd(), &["memory", "pids"]).is_ok())
+        Self::controllers(path).is_ok_and(|offers| offers.memory && offers.pids)
     }
 
     pub(super) fn set(&self, file: &str, value: impl ToString) -> std::result::Result<(), Error> {
@@ -135,7 +135,7 @@ impl Cgroup {
     /// Sends SIGKILL to every process in it at once, forks in progress included. Before Linux 5.14 it
     /// does nothing.
     pub fn kill(&self) {
-        let _ = write(self.folder.as_fd(), "cgroup.kill", "1");
+        write(self.folder.as_fd(), "cgroup.kill", "1").or_log("kill the cgroup");
     }
 
     /// Kills what is still in it, and removes it. It is no error if that was done already.
@@ -161,24 +161,16 @@ impl Cgroup {
     }
 }
 
-/// The error says what is wrong with the folder.
-fn check_delegation(
-    folder: BorrowedFd<'_>,
-    controllers: &[&str],
-) -> std::result::Result<(), String> {
-    if !fstatfs(folder).is_ok_and(|filesystem| is_cgroup2(&filesystem)) {
-        return Err("is not a cgroup v2 folder".into());
+/// Opens DIR, and returns with it the words by which messages name it.
+fn open_delegated(path: &Path) -> std::result::Result<(OwnedFd, String), Error> {
+    let shown = format!("--cgroup {}", Quoted(path));
+    let folder = open_folder(CWD, path).cannot(format_args!("open {shown}"))?;
+    if !fstatfs(&folder).is_ok_and(|filesystem| is_cgroup2(&filesystem)) {
+        return Err(error!("{shown} is not a cgroup v2 folder"));
     }
-    accessat(folder, c".", Access::WRITE_OK, AtFlags::empty()).map_err(not_delegated)?;
-    match controllers
-        .iter()
-        .find(|name| !lists(folder, "cgroup.controllers", name))
-    {
-        Some(lacking) => Err(format!(
-            "lacks the {lacking} controller: it must be in cgroup.subtree_control of the folder above"
-        )),
-        None => Ok(()),
-    }
+    accessat(&folder, c".", Access::WRITE_OK, AtFlags::empty())
+        .map_err(|errno| error!("{shown} {}", not_delegated(errno)))?;
+    Ok((folder, shown))
 }
 
 /// Turns the controllers on for the folder's children.
@@ -233,7 +225,7 @@ fn make_locked(parent: BorrowedFd<'_>) -> Result<(String, OwnedFd)> {
             Ok(folder) => return Ok((name, folder)),
             Err(Errno::NOENT | Errno::NODEV) => {}
             Err(errno) => {
-                let _ = unlinkat(parent, &name, AtFlags::REMOVEDIR);
+                unlinkat(parent, &name, AtFlags::REMOVEDIR).or_log("remove the cgroup");
                 return Err(errno);
             }
         }
@@ -258,7 +250,7 @@ fn remove_stale(parent: BorrowedFd<'_>) {
         .filter(is_ours)
     {
         if let Ok(_locked) = lock(parent, &name) {
-            let _ = remove_tree(parent, &name, DEEPEST);
+            remove_tree(parent, &name, DEEPEST).or_log("remove an abandoned cgroup");
         }
     }
 }

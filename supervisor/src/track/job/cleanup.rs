@@ -3,7 +3,7 @@
 use super::probe::{NEARBY, PID_MAX_LIMIT, probe_children};
 use super::tree::Tree;
 use super::{Job, PEEK, Reach};
-use crate::sys::clock::doze;
+use crate::sys::clock::sleep_until_signal;
 use crate::sys::process::{group_of, session_of};
 use crate::track::host::adopt_orphans;
 use crate::track::procfs::{self, Process, find};
@@ -67,7 +67,7 @@ impl Job {
                 next_sweep = Instant::now() + interval.max(now.elapsed().min(STALL_TIMEOUT / 8));
             } else {
                 // In the keeper, SIGCHLD cuts this short.
-                doze((next_sweep - now).min(interval));
+                sleep_until_signal((next_sweep - now).min(interval));
             }
             self.reap_up_to(KILLED_BATCH);
             if progress || self.reaped > reaped_before || first {

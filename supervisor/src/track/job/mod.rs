@@ -1,6 +1,7 @@
 //! The job: a command and every process descended from it.
 
 mod cleanup;
+mod leftovers;
 mod pause;
 mod probe;
 mod signalling;
@@ -100,9 +101,10 @@ pub struct Job {
     reaped: u64,
     /// Who was in the job's group when that was signalled, sorted by pid.
     remembered: Vec<Process>,
-    /// Of the first few processes that outlived the command.
+    /// Of the first few leftovers that we ended.
     pub leftover_names: Vec<std::ffi::OsString>,
     paused: Option<pause::Paused>,
+    linger: Option<leftovers::Linger>,
 }
 
 impl Job {

@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 /// How many of the processes that outlive the command have their names read.
-const NAMED_LEFTOVERS: u64 = 8;
+pub const NAMED_LEFTOVERS: u64 = 8;
 
 impl Job {
     /// Returns whether the command was still there to be signalled.

@@ -51,7 +51,7 @@ pub enum Urgency {
     /// The job may be over its limit.
     Limit,
     /// The same, and it is growing fast.
-    Soaring,
+    LimitAndGrowing,
 }
 
 impl Memory {
@@ -95,7 +95,7 @@ impl Memory {
         self.last = now;
         let rested = self.next_count.is_none_or(|next| Instant::now() >= next);
         Ok(match could_be_over(self.ceiling()) {
-            true if larger.min(faulted) > limit / 16 => Urgency::Soaring,
+            true if larger.min(faulted) > limit / 16 => Urgency::LimitAndGrowing,
             true => Urgency::Limit,
             false if self.count_waits && rested => Urgency::Peak,
             false => Urgency::None,

@@ -1,14 +1,17 @@
 //! Memory that stays allocated whether or not a process maps it: memfds, deleted tmpfs files,
 //! System V segments, and all that is on a tmpfs of the job's own.
 
+use super::walk::{BLOCK, FileId, file_id, status};
 use crate::sys::clock::own_cpu_time;
-use crate::track::Namespaces;
 use crate::track::procfs::{self, Entry, Process, UnlinkedFile, number};
+use crate::track::{Namespaces, Setup};
 use rustix::fd::OwnedFd;
 use rustix::fs::{Dev, fstat, fstatvfs, makedev};
 use rustix::io::Result;
 use rustix::process::{Pid, getpid};
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 /// A scan is made this often even if the host's shared memory seems unchanged.
@@ -17,16 +20,14 @@ const RESCAN: Duration = Duration::from_millis(250);
 /// Unless the limit is at stake, scans are this many times their own CPU time apart.
 const REST: u32 = 20;
 
-/// The unit of `stx_blocks`.
-pub const BLOCK: u64 = 512;
-
-/// A device and an inode number.
-pub type FileId = (Dev, u64);
+/// Files in memory that the keeper holds for the job. Any thread may change the list.
+pub type HeldFiles = Arc<Mutex<Vec<File>>>;
 
 #[derive(Default)]
 pub struct MemoryFiles {
     /// The nameless files that `--pass-fd` gave the job, which we no longer hold.
     passed: Vec<FileId>,
+    held: HeldFiles,
     /// Where the job has them, every System V object that we see is its own.
     namespaces: Option<Namespaces>,
     /// When the job started, in seconds since 1970.
@@ -45,14 +46,20 @@ struct Scan {
 }
 
 impl MemoryFiles {
-    pub fn new(namespaces: Option<Namespaces>, passed: Vec<FileId>) -> Self {
+    pub fn new(setup: Setup) -> Self {
+        let passed = if setup.inherits_fds {
+            held_by_us().unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         let started = SystemTime::UNIX_EPOCH
             .elapsed()
             .unwrap_or_default()
             .as_secs();
         Self {
             passed,
-            namespaces,
+            held: setup.held_files,
+            namespaces: setup.namespaces,
             started,
             ..Self::default()
         }
@@ -91,7 +98,8 @@ impl MemoryFiles {
 
     /// What is still there when the job's processes are gone.
     pub fn left_behind(&mut self) -> u64 {
-        let possible = self.namespaces.is_some() || !self.segments.is_empty();
+        let possible =
+            self.namespaces.is_some() || !self.segments.is_empty() || !self.held_sizes().is_empty();
         if possible {
             self.scan(&[]).unwrap_or(0)
         } else {
@@ -130,9 +138,17 @@ impl MemoryFiles {
         self.private_filesystems().filter_map(device)
     }
 
+    fn held_sizes(&self) -> BTreeMap<FileId, u64> {
+        let held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let files = held.iter().filter_map(|file| status(file, c"").ok());
+        files
+            .map(|file| (file_id(&file), file.stx_blocks * BLOCK))
+            .collect()
+    }
+
     fn scan_open_files(&mut self, members: &[Process]) -> Result<u64> {
         let private: Vec<Dev> = self.private_devices().collect();
-        let mut sizes = BTreeMap::new();
+        let mut sizes = self.held_sizes();
         for file in held_by_job(members)? {
             let id = file_id(&file.status);
             if file.is_in_memory && !private.contains(&id.0) && !self.passed.contains(&id) {
@@ -177,13 +193,6 @@ impl MemoryFiles {
     }
 }
 
-pub fn file_id(status: &rustix::fs::Statx) -> FileId {
-    (
-        makedev(status.stx_dev_major, status.stx_dev_minor),
-        status.stx_ino,
-    )
-}
-
 /// The nameless files that these processes hold open. Those that we hold too are the caller's,
 /// passed on as a standard stream, and are left out.
 pub fn held_by_job(members: &[Process]) -> Result<Vec<UnlinkedFile>> {
@@ -198,7 +207,7 @@ pub fn held_by_job(members: &[Process]) -> Result<Vec<UnlinkedFile>> {
     Ok(files)
 }
 
-pub fn held_by_us() -> Result<Vec<FileId>> {
+fn held_by_us() -> Result<Vec<FileId>> {
     let files = held_by(Entry::open(getpid())?)?;
     Ok(files.iter().map(|file| file_id(&file.status)).collect())
 }
@@ -254,6 +263,26 @@ fn mapped_file(line: &[u8]) -> Option<(FileId, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_that_the_keeper_holds_counts_once_until_it_lets_go() {
+        use std::io::Write;
+        let mut file =
+            File::from(rustix::fs::memfd_create("held", rustix::fs::MemfdFlags::CLOEXEC).unwrap());
+        file.write_all(&vec![1; 2 << 20]).unwrap();
+        let setup = Setup::default();
+        let held = setup.held_files.clone();
+        let mut files = MemoryFiles::new(setup);
+        held.lock()
+            .unwrap()
+            .extend([file.try_clone().unwrap(), file]);
+        // This process stands in for a job that has it open too.
+        let job = Entry::open(getpid()).unwrap().unwrap().process().unwrap();
+        assert_eq!(files.scan(job.as_slice()), Ok(2 << 20));
+        assert_eq!(files.left_behind(), 2 << 20);
+        held.lock().unwrap().clear();
+        assert_eq!(files.scan(&[]), Ok(0));
+    }
 
     #[test]
     fn a_segment_is_not_taken_for_the_memfd_with_its_number() {

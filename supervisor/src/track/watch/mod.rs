@@ -2,26 +2,28 @@
 
 mod cpu;
 mod disk;
+mod fatal_rlimits;
 mod footprint;
+mod host_memory;
 mod memory;
 mod memory_files;
 mod pace;
 mod peak;
 mod sampler;
-mod surge;
+mod walk;
 
-pub use disk::Disk;
-pub use memory_files::{MemoryFiles, held_by_us};
-pub use pace::FIRST_SAMPLE;
-pub use sampler::{Sampler, usable_cores};
+pub use disk::{Disk, Reservations};
+pub use fatal_rlimits::FatalRlimits;
+pub use memory_files::{HeldFiles, MemoryFiles};
+pub use sampler::Sampler;
 
-use super::job::Job;
+use super::job::{Job, Status};
 use crate::limit::{Breach, Limit, Limits};
 use rustix::io::Result;
 use std::time::{Duration, Instant};
 
-/// This many processes over the limit are a storm: counting on would only give it time.
-const STORM: u64 = 64;
+/// A job with this many processes over its limit gets no grace, and counting on would only give it time.
+const RUNAWAY_PROCESSES: u64 = 64;
 
 /// What the job used; `None` where it was not measured.
 #[derive(Clone, Debug, Default)]
@@ -40,13 +42,6 @@ pub struct Usage {
     pub caveats: Vec<&'static str>,
 }
 
-/// Whether any limit needs sampling.
-pub fn has_budget(limits: &Limits) -> bool {
-    [Limit::Cpu, Limit::Memory, Limit::Processes]
-        .iter()
-        .any(|&limit| limits.get(limit).is_some())
-}
-
 /// How many bytes past a limit on size a job may go and keep its grace.
 fn runaway_margin(limit: u64) -> u64 {
     (limit / 8).max(4 << 20)
@@ -58,25 +53,33 @@ pub struct Watch {
     disk: Option<Disk>,
     /// How often the job was found over `--disk`.
     disk_breaches: u32,
+    fatal_rlimits: FatalRlimits,
 }
 
 impl Watch {
-    pub(super) fn new(limits: Limits, sampler: Sampler, disk: Option<Disk>) -> Self {
+    pub(super) fn new(
+        limits: Limits,
+        sampler: Sampler,
+        disk: Option<Disk>,
+        fatal_rlimits: FatalRlimits,
+    ) -> Self {
         Self {
             limits,
             sampler,
             disk,
             disk_breaches: 0,
+            fatal_rlimits,
         }
+    }
+
+    pub(super) fn start(&mut self, now: Instant) {
+        self.sampler.start(now);
     }
 
     /// When [`Self::sample`] is due.
     pub fn next(&self) -> Option<Instant> {
         let sample = self.sampler.next().filter(|_| !self.disk_holds_job());
-        sample
-            .into_iter()
-            .chain(self.disk.as_ref().map(Disk::next))
-            .min()
+        sample.into_iter().chain(self.next_disk_check()).min()
     }
 
     /// Measures what is due, and returns the worst breach. A job that was paused to prove one stays
@@ -86,11 +89,13 @@ impl Watch {
         if !self.disk_holds_job() {
             job.resume();
             if self.sampler.next().is_some_and(|next| now >= next) {
-                breach = self.sampler.sample(job, now)?;
+                let longest_wait = self.disk.as_ref().map(Disk::look_interval);
+                breach = self.sampler.sample(job, now, longest_wait)?;
             }
         }
         let most = self.most_processes();
-        if let Some(disk) = self.disk.as_mut().filter(|disk| now >= disk.next())
+        if self.next_disk_check().is_some_and(|next| now >= next)
+            && let Some(disk) = &mut self.disk
             && !breach.is_some_and(|breach| breach.limit == Limit::Memory && job.is_paused())
             && let Some(added) = disk.check(job, most)?
         {
@@ -104,7 +109,7 @@ impl Watch {
     pub fn is_runaway(&self, breach: &Breach) -> bool {
         match breach.limit {
             Limit::Memory => breach.seen - breach.value > runaway_margin(breach.value),
-            Limit::Processes => breach.seen - breach.value >= STORM,
+            Limit::Processes => breach.seen - breach.value >= RUNAWAY_PROCESSES,
             // It is found over again only once it has added that margin to the first figure.
             Limit::Disk => self.disk_breaches > 1,
             _ => false,
@@ -126,14 +131,18 @@ impl Watch {
         self.sampler.is_one_sleeper()
     }
 
-    /// SIGCHLD came, perhaps from a tripwire: a quiet job has stirred.
-    pub fn stir(&mut self, now: Instant) {
-        self.sampler.stir(now);
+    /// SIGCHLD may mean that a sleeping job has begun to run, so such a job is sampled at once.
+    pub fn on_sigchld(&mut self, now: Instant) {
+        self.sampler.on_sigchld(now);
     }
 
     /// The account of a job that is gone. Its scratch folder and cgroup must still be there.
-    pub fn settle(&mut self, wall: Duration, leftovers: Option<u64>) -> Usage {
-        const PARTIAL_WALK: &str = "the job's folders were too large to walk in full after its end, so disk_bytes may be too low";
+    pub fn settle(
+        &mut self,
+        wall: Duration,
+        leftovers: Option<u64>,
+        status: Option<Status>,
+    ) -> Usage {
         let mut usage = Usage {
             wall: Some(wall),
             ..self.sampler.settle(leftovers)
@@ -141,11 +150,15 @@ impl Watch {
         if let Some(total) = self.disk.as_mut().map(|disk| disk.settle(wall)) {
             usage.disk = Some(total.bytes);
             usage.breach = usage.breach.or(self.limits.check(Limit::Disk, total.bytes));
-            usage
-                .caveats
-                .extend((!total.complete).then_some(PARTIAL_WALK));
+            usage.caveats.extend(total.caveat);
         }
+        let by_rlimit = || self.fatal_rlimits.breach(status?, usage.cpu?);
+        usage.breach = usage.breach.or_else(by_rlimit);
         usage
+    }
+
+    fn next_disk_check(&self) -> Option<Instant> {
+        self.disk.as_ref()?.next(self.sampler.asleep_since())
     }
 
     fn disk_holds_job(&self) -> bool {

@@ -9,13 +9,16 @@ const SHORTEST: Duration = Duration::from_millis(1);
 pub const BUSY: Duration = Duration::from_millis(20);
 /// A job that ends before this is never sampled, unless a budget is tiny.
 pub const FIRST_SAMPLE: Duration = Duration::from_millis(10);
-/// A wake-up costs some 50 µs, so this keeps a sleeping job's watch under 0.2 % of a core.
-const QUIET: [Duration; 2] = [Duration::from_millis(55), Duration::from_millis(100)];
+/// The longest between two samples of a job that runs.
+const SLOWEST: Duration = Duration::from_millis(100);
+/// The shortest and the longest between two readings of a sleeping job's CPU clocks. A wake-up costs
+/// some 50 µs.
+const QUIET: [Duration; 2] = [Duration::from_millis(55), Duration::from_millis(250)];
 
 /// How long after a sample that took `cost` the next one may wait, if no budget can be at stake. It
 /// keeps the watch of a large job near 1 % of a core. A young job's peaks would suffer by it.
 pub fn rest_after(cost: Duration, age: Duration) -> Duration {
-    (cost * 100).min(age / 2).min(QUIET[1])
+    (cost * 100).min(age / 2).min(SLOWEST)
 }
 
 /// What is left of the budgets.
@@ -44,13 +47,17 @@ impl Headroom {
     /// For a job that is running. `cost` is what the last sample took.
     pub fn while_busy(self, cost: Duration) -> Duration {
         const REST: u32 = 20;
-        let relaxed = (cost * REST).clamp(BUSY, QUIET[1]);
+        let relaxed = (cost * REST).clamp(BUSY, SLOWEST);
         self.lasts().clamp(SHORTEST, relaxed)
     }
 
-    /// For a job that sleeps. Tripwires wake us sooner, unless it is a new process that runs.
-    pub fn while_quiet(self) -> Duration {
-        self.lasts().clamp(QUIET[0], QUIET[1])
+    /// For a job that sleeps. An alarm on each process's CPU clock wakes us sooner. But the kernel
+    /// checks those only at a tick, so a process can fork unnoticed, and the child has no alarm.
+    /// `other` is the soonest that another limit could be broken.
+    pub fn while_quiet(self, other: Option<Duration>) -> Duration {
+        self.lasts()
+            .min(other.unwrap_or(Duration::MAX))
+            .clamp(QUIET[0], QUIET[1])
     }
 }
 

@@ -1,15 +1,26 @@
 //! Samples the job's CPU time, memory and processes from /proc.
+//!
+//! | the job | is sampled |
+//! |---|---|
+//! | ends within 10 ms | never, unless a limit is tiny |
+//! | runs | every 20 ms, or up to every 100 ms if a sample is costly; every 1 ms close to a limit |
+//! | sleeps | every 2 s. In between only its CPU clocks are read, and an alarm on each wakes us |
+//!
+//! When the job is gone, the kernel's final account is held against the limits too.
 
 use super::cpu::Cpu;
+use super::host_memory::{HostMemory, LOOKAHEAD};
 use super::memory::{Memory, Urgency};
 use super::memory_files::MemoryFiles;
 use super::pace::{BUSY, FIRST_SAMPLE, Headroom, rest_after};
-use super::surge::{CROWD, HORIZON, Surge};
-use super::{STORM, Usage, has_budget};
+use super::{RUNAWAY_PROCESSES, Usage};
 use crate::limit::{Breach, Limit, Limits};
+use crate::log::BestEffort;
 use crate::sys::clock::{CpuAlarm, cpu_time, own_cpu_time};
 use crate::sys::process::reaped_account;
 use crate::track::Cgroup;
+use crate::track::choice::needs_samples;
+use crate::track::host::usable_cores;
 use crate::track::job::{Headcount, Job};
 use crate::track::procfs::{Process, find};
 use rustix::io::Result;
@@ -20,6 +31,12 @@ use std::time::{Duration, Instant};
 const MEMORY_IN_DOUBT: &str =
     "a process denied access to its memory map, so pages that it shares may count more than once";
 
+const OPEN_SWAP: &str =
+    "this kernel does not count swap by cgroup, so only sampling sees what the job has swapped out";
+
+/// With this many runnable processes, a job can leave us too little CPU time to count its memory in.
+const MANY_RUNNABLE: usize = 8;
+
 /// Even a job that seems not to have run is looked at this often.
 const LONGEST_SKIP: Duration = Duration::from_secs(2);
 
@@ -27,7 +44,7 @@ const LONGEST_SKIP: Duration = Duration::from_secs(2);
 const QUIET_SHARE: u32 = 20;
 
 /// A process of a quiet job wakes us when it has used this much more CPU time.
-const TRIPWIRE: Duration = Duration::from_millis(2);
+const ALARM_AFTER: Duration = Duration::from_millis(2);
 
 pub struct Sampler {
     limits: Limits,
@@ -36,8 +53,8 @@ pub struct Sampler {
     cgroup_cpu: u64,
     /// When the next sample is due; `None` if the job is not sampled.
     next: Option<Instant>,
-    /// Whether the job is known to have a [`CROWD`] of runnable processes.
-    crowded: bool,
+    /// Whether the job is known to have [`MANY_RUNNABLE`] processes.
+    has_many_runnable: bool,
     started: Instant,
     sampled: Instant,
     /// How long after that the next may be put off, for what it cost.
@@ -45,58 +62,68 @@ pub struct Sampler {
     /// The last sample, sorted by pid.
     members: Vec<Process>,
     /// Set while the job is quiet.
-    tripwires: Option<Vec<CpuAlarm>>,
+    alarms: Option<Vec<CpuAlarm>>,
+    asleep_since: Option<Instant>,
+    longest_wait: Option<Duration>,
     cpu: Cpu,
     memory: Memory,
-    surge: Surge,
+    host_memory: HostMemory,
     /// The job's page faults, as of the last sample.
     faults: u64,
     peak_processes: u64,
 }
 
 impl Sampler {
-    /// Takes no sample, and has only the kernel's final account.
-    pub fn idle(limits: Limits, now: Instant) -> Self {
+    /// Unless it `samples`, it has only the kernel's final account.
+    pub fn new(
+        limits: Limits,
+        samples: bool,
+        cgroup: Option<Rc<Cgroup>>,
+        files: MemoryFiles,
+    ) -> Self {
+        let now = Instant::now();
         Self {
             limits,
-            cgroup: None,
+            cgroup,
             cgroup_cpu: 0,
-            next: None,
-            crowded: false,
+            next: samples.then_some(now),
+            has_many_runnable: false,
             started: now,
             sampled: now,
             rest: Duration::ZERO,
             members: Vec::new(),
-            tripwires: None,
+            alarms: None,
+            asleep_since: None,
+            longest_wait: None,
             cpu: Cpu::default(),
-            memory: Memory::default(),
-            surge: Surge::default(),
+            memory: Memory::new(limits.get(Limit::Memory), files),
+            host_memory: HostMemory::default(),
             faults: 0,
             peak_processes: 1,
         }
     }
 
-    pub fn new(limits: Limits, files: MemoryFiles, now: Instant) -> Self {
-        let mut sampler = Self::idle(limits, now);
-        sampler.memory = Memory::new(limits.get(Limit::Memory), files);
-        if limits.get(Limit::Memory).is_some() {
-            // A lack of fds that lasts will fail the first sample.
-            let _ = sampler.surge.look();
+    /// The job started `now`.
+    pub fn start(&mut self, now: Instant) {
+        (self.started, self.sampled) = (now, now);
+        if self.next.is_none() {
+            return;
         }
-        sampler.next = Some(
-            now + sampler
+        if self.unheld_memory_limit().is_some() {
+            // A lack of fds that lasts will fail the first sample.
+            self.host_memory.look().or_log("read the host's memory");
+        }
+        self.next = Some(
+            now + self
                 .headroom(2)
                 .while_busy(Duration::ZERO)
                 .min(FIRST_SAMPLE),
         );
-        sampler
     }
 
-    pub fn behind(self, cgroup: Rc<Cgroup>) -> Self {
-        Self {
-            cgroup: Some(cgroup),
-            ..self
-        }
+    /// Since when the job has used no CPU time, as of the last call of [`Self::sample`].
+    pub fn asleep_since(&self) -> Option<Instant> {
+        self.asleep_since
     }
 
     pub fn next(&self) -> Option<Instant> {
@@ -107,7 +134,7 @@ impl Sampler {
     pub fn most_processes(&self) -> u64 {
         self.limits
             .get(Limit::Processes)
-            .map_or(u64::MAX, |limit| limit + STORM - 1)
+            .map_or(u64::MAX, |limit| limit + RUNAWAY_PROCESSES - 1)
     }
 
     pub fn headcount(&self) -> u64 {
@@ -121,23 +148,32 @@ impl Sampler {
         self.members.len() == 1 && self.has_not_run()
     }
 
-    /// SIGCHLD came, perhaps from a tripwire: a quiet job has stirred.
-    pub fn stir(&mut self, now: Instant) {
-        if self.tripwires.take().is_some() {
+    /// It may come from one of the alarms.
+    pub fn on_sigchld(&mut self, now: Instant) {
+        self.asleep_since = None;
+        if self.alarms.take().is_some() {
             self.next = Some(now);
         }
     }
 
     /// Takes a sample, and returns the worst breach in it. If the job was paused to prove that,
-    /// it is left so.
-    pub fn sample(&mut self, job: &mut Job, now: Instant) -> Result<Option<Breach>> {
-        if self.has_not_run() && (now - self.sampled < LONGEST_SKIP || !has_budget(&self.limits)) {
+    /// it is left so. A job that sleeps is looked at again within `longest_wait`, if that is not tiny.
+    pub fn sample(
+        &mut self,
+        job: &mut Job,
+        now: Instant,
+        longest_wait: Option<Duration>,
+    ) -> Result<Option<Breach>> {
+        self.longest_wait = longest_wait;
+        if !self.has_not_run() {
+            self.asleep_since = None;
+        } else if now - self.sampled < LONGEST_SKIP || !needs_samples(&self.limits) {
             self.next = Some(now + self.quiet_interval(now));
             return Ok(None);
         }
         let own_cpu = own_cpu_time();
-        if self.is_surging(job)? {
-            if self.is_over_memory(self.surge.estimate()) {
+        if self.may_outrun_samples(job)? {
+            if self.is_over_memory(self.host_memory.estimate()) {
                 self.pause(job)?;
             } else if self.sample_can_wait(now) {
                 self.next = Some(self.next_look());
@@ -154,10 +190,10 @@ impl Sampler {
         }
         let cost = own_cpu_time().saturating_sub(own_cpu);
         if is_false_alarm {
-            self.surge.note_false_alarm(cost);
+            self.host_memory.note_false_alarm(cost);
         }
         let is_steady =
-            self.tripwires.is_none() && !self.crowded && !self.memory.has_work_waiting();
+            self.alarms.is_none() && !self.has_many_runnable && !self.memory.has_work_waiting();
         self.rest = if is_steady {
             rest_after(cost, now - self.started)
         } else {
@@ -175,15 +211,16 @@ impl Sampler {
             && self.sample_can_wait(now)
     }
 
-    /// Whether the job is a crowd, and the host's memory rises fast enough to take it over its limit.
-    fn is_surging(&mut self, job: &mut Job) -> Result<bool> {
+    /// Whether the job has many runnable processes, and the host's memory rises fast enough to take it over its limit.
+    fn may_outrun_samples(&mut self, job: &mut Job) -> Result<bool> {
         let Some(limit) = self.unheld_memory_limit() else {
             return Ok(false);
         };
-        self.surge.look()?;
-        let rising = self.surge.is_heading_for(limit);
-        self.crowded = self.crowded || rising && job.has_runnable(CROWD)?;
-        Ok(rising && self.crowded)
+        self.host_memory.look()?;
+        let rising = self.host_memory.is_heading_for(limit);
+        self.has_many_runnable =
+            self.has_many_runnable || rising && job.has_runnable(MANY_RUNNABLE)?;
+        Ok(rising && self.has_many_runnable)
     }
 
     /// The memory limit, unless the kernel holds it.
@@ -219,13 +256,13 @@ impl Sampler {
             memory: None,
             ..self.headroom(usable_cores())
         };
-        let processes = self.headcount().max(1) + self.surge.new_threads();
-        now - self.sampled < HORIZON.min(cpu.lasts())
+        let processes = self.headcount().max(1) + self.host_memory.new_threads();
+        now - self.sampled < LOOKAHEAD.min(cpu.lasts())
             && self.limits.check(Limit::Processes, processes).is_none()
     }
 
     fn pause(&self, job: &mut Job) -> Result<()> {
-        if self.surge.allows_stop(self.started.elapsed()) {
+        if self.host_memory.allows_stop(self.started.elapsed()) {
             job.pause(self.most_processes())?;
         }
         Ok(())
@@ -262,19 +299,19 @@ impl Sampler {
             .iter()
             .filter(|process| process.is_runnable())
             .count();
-        self.crowded = runnable >= CROWD || job.is_paused();
+        self.has_many_runnable = runnable >= MANY_RUNNABLE || job.is_paused();
 
         let urgency = self.memory.bound(&self.members, faulted)?;
-        if self.crowded && urgency == Urgency::Soaring {
+        if self.has_many_runnable && urgency == Urgency::LimitAndGrowing {
             self.pause(job)?;
         }
-        // An exact count beside a crowd that is growing would keep us from the next look.
+        // An exact count beside many processes that are growing would keep us from the next look.
         let growing = faulted > self.headroom(2).memory.unwrap_or(u64::MAX) / 16;
         let exact = job.is_paused()
             || urgency >= Urgency::Limit
-            || urgency == Urgency::Peak && !(self.crowded && growing);
+            || urgency == Urgency::Peak && !(self.has_many_runnable && growing);
         let held = self.memory.conclude(&self.members, exact)?;
-        self.surge.note_sample(self.memory.ceiling(), exact);
+        self.host_memory.note_sample(self.memory.ceiling(), exact);
 
         self.schedule(Duration::from_nanos(self.cpu_used() - cpu_before), now);
         Ok(self
@@ -312,7 +349,11 @@ impl Sampler {
         let breach = seen
             .into_iter()
             .find_map(|(limit, seen)| self.limits.check(limit, seen?));
-        let in_doubt = self.memory.in_doubt && self.cgroup.is_none();
+        let caveats = match cgroup {
+            Some(cgroup) if cgroup.leaves_swap_open() => vec![OPEN_SWAP],
+            None if self.memory.in_doubt => vec![MEMORY_IN_DOUBT],
+            _ => Vec::new(),
+        };
         Usage {
             cpu: Some(Duration::from_nanos(cpu)),
             peak_memory: sampled
@@ -322,7 +363,7 @@ impl Sampler {
             leftover_processes: leftovers,
             breach: ran_out.or(breach),
             ran_out_of_memory: ran_out.is_some(),
-            caveats: Vec::from_iter(in_doubt.then_some(MEMORY_IN_DOUBT)),
+            caveats,
             ..Usage::default()
         }
     }
@@ -333,7 +374,7 @@ impl Sampler {
 
     /// A job that has used no CPU time has neither forked nor allocated.
     fn has_not_run(&self) -> bool {
-        self.tripwires.is_some()
+        self.alarms.is_some()
             && self
                 .members
                 .iter()
@@ -344,30 +385,35 @@ impl Sampler {
     fn schedule(&mut self, used: Duration, now: Instant) {
         let interval = now - std::mem::replace(&mut self.sampled, now);
         let busy = used * QUIET_SHARE > interval
-            || self.crowded
+            || self.has_many_runnable
             || self.memory.has_work_waiting()
             || self.members.iter().any(Process::is_runnable);
-        let tripwire = |process: &Process| CpuAlarm::set(process.pid, TRIPWIRE);
-        self.tripwires = (!busy).then(|| self.members.iter().filter_map(tripwire).collect());
+        let alarm = |process: &Process| CpuAlarm::set(process.pid, ALARM_AFTER);
+        self.alarms = (!busy).then(|| self.members.iter().filter_map(alarm).collect());
+        self.asleep_since = match self.asleep_since {
+            _ if busy => None,
+            Some(since) if used.is_zero() => Some(since),
+            _ => Some(Instant::now()),
+        };
         let wait = if busy {
             self.headroom(self.cores()).while_busy(now.elapsed())
         } else {
             self.quiet_interval(now)
         };
         self.next = Some(Instant::now() + wait);
-        if self.crowded
+        if self.has_many_runnable
             && self
                 .unheld_memory_limit()
-                .is_some_and(|limit| self.surge.is_heading_for(limit))
+                .is_some_and(|limit| self.host_memory.is_heading_for(limit))
         {
             self.next = Some(self.next_look());
         }
     }
 
-    /// When to look at the host's memory again, for a crowded job.
+    /// When to look at the host's memory again, for a job with many runnable processes.
     fn next_look(&self) -> Instant {
         let headroom = Headroom {
-            memory: self.memory_headroom(self.surge.estimate()),
+            memory: self.memory_headroom(self.host_memory.estimate()),
             ..self.headroom(self.cores())
         };
         Instant::now() + headroom.while_busy(Duration::ZERO)
@@ -380,9 +426,9 @@ impl Sampler {
     }
 
     fn quiet_interval(&self, now: Instant) -> Duration {
-        let interval = self.headroom(2).while_quiet();
+        let interval = self.headroom(2).while_quiet(self.longest_wait);
         // With nothing to enforce, a sleeping job is looked at ever more rarely.
-        if has_budget(&self.limits) {
+        if needs_samples(&self.limits) {
             interval
         } else {
             interval.max(now - self.started)
@@ -405,8 +451,4 @@ impl Sampler {
         let limit = self.unheld_memory_limit()?;
         Some((limit + limit / 16).saturating_sub(held))
     }
-}
-
-pub fn usable_cores() -> u64 {
-    rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count().into())
 }

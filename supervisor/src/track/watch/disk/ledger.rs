@@ -2,25 +2,24 @@
 //!
 //! A large workspace is not walked before the job starts. So an entry is the job's if it was born
 //! since, and any other counts by its growth since a walk first met it: its *baseline*.
+//!
+//! What the job did to an entry before that meeting, no walk can see. Only the filesystem's total
+//! shows it, and other programs move that too, so each doubt goes to the job.
 
 use super::filesystems::Filesystems;
-use super::walk::{Visitor, is_folder};
-use crate::track::watch::memory_files::{BLOCK, FileId, file_id};
+use crate::track::watch::walk::{
+    BLOCK, FileId, Visitor, file_id, is_folder, since_1970, start_of_tick, status,
+};
 use rustix::fd::BorrowedFd;
-use rustix::fs::{Statx, StatxFlags, StatxTimestamp};
+use rustix::fs::{Statx, StatxFlags};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
-
-/// File times come from a clock that lags by up to a tick.
-const LONGEST_TICK: Duration = Duration::from_millis(10);
 
 /// All sizes are in bytes.
 #[derive(Default)]
 pub struct Ledger {
     pub filesystems: Filesystems,
-    /// The file of `--tee`, which the supervisor writes and bounds.
-    pub ours: Option<FileId>,
     /// A file time in this range may be from before or after the job's start. `None` until then.
     start: Option<Range<Duration>>,
     old: BTreeMap<FileId, OldEntry>,
@@ -43,9 +42,12 @@ struct OldEntry {
 /// Bounds on what the job did to old entries before their baseline was taken.
 #[derive(Default)]
 struct UnseenChanges {
+    /// Whether the first walk met a file or listed a folder that had changed since the job's start.
     any: bool,
     most_added: i64,
     most_freed: i64,
+    /// What the job is credited with having freed. It never falls.
+    freed: i64,
 }
 
 /// What the current walk has met so far.
@@ -65,8 +67,8 @@ pub struct Tally {
 
 impl Ledger {
     pub fn note_job_start(&mut self) {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        self.start = Some(now.saturating_sub(LONGEST_TICK)..now);
+        let earliest = start_of_tick();
+        self.start = Some(earliest..SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     }
 
     pub fn has_baseline(&self) -> bool {
@@ -84,20 +86,31 @@ impl Ledger {
     /// Returns what the job has added, less what it has freed. `written` gives the kernel's count of
     /// its writes.
     pub fn end_walk(&mut self, written: impl FnOnce() -> u64) -> i64 {
-        let found = self.walk.grown - (self.baseline - self.walk.baseline_met);
-        if !std::mem::replace(&mut self.has_baseline, true) && self.unseen.any {
-            self.unseen.most_freed = (found - self.filesystems.lowest).max(0);
+        let seen_freed = self.baseline - self.walk.baseline_met;
+        let found = self.walk.grown - seen_freed;
+        let (totals, unseen) = (&self.filesystems, &mut self.unseen);
+        if !std::mem::replace(&mut self.has_baseline, true) && unseen.any {
+            unseen.most_freed = (found - totals.lowest).max(0);
+            // A dip in the total shows a deletion, even if other programs have filled it since.
+            unseen.freed = (-totals.lowest - seen_freed).clamp(0, unseen.most_freed);
         }
-        // Only the filesystems show the unseen changes. They are believed within those bounds, and
-        // against the job only as far as its own writes agree.
-        match self.filesystems.net - found {
-            unexplained @ ..=0 => found + unexplained.max(-self.unseen.most_freed),
-            _ if self.unseen.most_added == 0 => found,
-            unexplained => {
-                let written_beyond = (written() as i64 - found).max(0);
-                found + unexplained.min(self.unseen.most_added).min(written_beyond)
-            }
+        let unexplained = totals.net - found;
+        unseen.freed = unseen.freed.max((-unexplained).min(unseen.most_freed));
+        // Against the job, the total is believed only as far as the job's own writes agree.
+        let mut added = unexplained.clamp(0, unseen.most_added);
+        if added > 0 {
+            added = added.min((written() as i64 - found).max(0));
         }
+        if self.walk.still {
+            // No later change is unseen, so any further rise is another program's.
+            unseen.most_added = added;
+        }
+        found + added - unseen.freed
+    }
+
+    /// How much of the last figure the filesystems' totals took off, unconfirmed by any walk.
+    pub fn credit(&self) -> i64 {
+        self.unseen.freed
     }
 
     /// Whether the job has made an entry that has no baseline.
@@ -149,7 +162,7 @@ impl Visitor for Ledger {
     /// An entry that is met twice, by hard links or in two roots, counts once.
     fn visit(&mut self, entry: &Statx) -> bool {
         let id = file_id(entry);
-        if Some(id) == self.ours {
+        if self.filesystems.is_left_out(id) {
             return false;
         }
         if !self.old.contains_key(&id) && !self.walk.new.contains(&id) && !self.is_new(entry) {
@@ -173,6 +186,15 @@ impl Visitor for Ledger {
         self.filesystems.add(file_id(status).0, folder)
     }
 
+    /// An entry that the job deleted before the listing reached it is never met.
+    fn listed(&mut self, folder: BorrowedFd<'_>) {
+        if self.start.is_some() && !self.has_baseline && !self.unseen.any {
+            let is_old = |folder: &Statx| self.old.contains_key(&file_id(folder));
+            self.unseen.any = status(folder, c"")
+                .is_ok_and(|folder| is_old(&folder) && self.may_have_changed(&folder));
+        }
+    }
+
     fn may_unlock(&mut self, folder: &Statx) -> bool {
         let by_job = self.may_have_changed(folder);
         self.walk.shut_out |= by_job;
@@ -183,8 +205,4 @@ impl Visitor for Ledger {
 /// As `du` counts it, but that even an empty file takes an inode.
 fn size(entry: &Statx) -> i64 {
     (entry.stx_blocks.max(1) * BLOCK) as i64
-}
-
-fn since_1970(time: StatxTimestamp) -> Duration {
-    Duration::new(time.tv_sec.max(0) as u64, time.tv_nsec)
 }

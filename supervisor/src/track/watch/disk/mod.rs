@@ -6,25 +6,31 @@
 
 mod filesystems;
 mod ledger;
-mod walk;
+mod reservations;
 
-use super::memory_files::{file_id, held_by_job};
+pub use reservations::Reservations;
+
+use super::memory_files::held_by_job;
+use super::walk::{self, Visitor, Walk};
 use crate::error::{Context, Error, Quoted, error};
-use crate::sys::{self, process::reaped_account};
+use crate::log::BestEffort;
+use crate::sys::process::reaped_account;
+use crate::track::Setup;
 use crate::track::job::Job;
 use crate::track::procfs::{Entry, Process, keyed_number};
 use ledger::Ledger;
-use rustix::fd::{AsFd, BorrowedFd};
+use rustix::fd::AsFd;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Result;
-use rustix::thread::{CapabilitySet, capabilities};
-use std::ffi::CString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use walk::{Visitor, Walk};
+
+const PARTIAL_WALK: &str =
+    "the job's folders were too large to walk in full after its end, so disk_bytes may be too low";
+const ESTIMATED_DELETIONS: &str = "the job is within --disk only by what it deleted before its large workspace was measured, which was estimated from the filesystem's free space";
 
 /// How many steps of the first walk are taken before the job starts. That covers a small workspace.
+/// Where a filesystem's total can't stand in for the rest, all of them are.
 const STEPS_BEFORE_START: usize = 256;
 
 /// The longest that a walk keeps the event loop waiting.
@@ -49,6 +55,9 @@ const LOOK_INTERVAL: [Duration; 2] = [Duration::from_millis(4), Duration::from_m
 /// KiB that was written and each 100 µs that the job ran.
 const LAST_WALK_ENTRIES: u64 = 512;
 
+/// Larger than any filesystem, and small enough for sums that don't overflow.
+const MOST_REQUESTED: u64 = 1 << 61;
+
 /// The longest that the last walk delays the result.
 const LAST_WALK_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -56,13 +65,15 @@ const LAST_WALK_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Disk {
     limit: u64,
     places: Vec<PathBuf>,
-    roots: Vec<CString>,
-    /// The job's ids, if we need them to read its folders.
-    read_as: Option<(u32, u32)>,
+    user: Option<(u32, u32)>,
+    reservations: Reservations,
+    /// The least that a `fallocate` would add which waits for the current walk.
+    requested: Option<u64>,
     ledger: Ledger,
     walk: Option<Walk>,
     /// Whether the walk runs without rests, because the limit is at stake.
     urgent: bool,
+    walk_began: Instant,
     walk_cost: Duration,
     /// What the last whole walk found, and the part of that which no entry showed.
     added: i64,
@@ -80,39 +91,27 @@ pub struct Disk {
 /// What a job that is gone has added.
 pub struct Total {
     pub bytes: u64,
-    /// If not, it may be too low.
-    pub complete: bool,
+    /// Why that may be too low.
+    pub caveat: Option<&'static str>,
 }
 
 impl Disk {
-    /// To be called just before the job starts. `places` need not exist yet.
-    pub fn new(
-        limit: u64,
-        places: &[&Path],
-        user: Option<(u32, u32)>,
-        tee: Option<BorrowedFd<'_>>,
-    ) -> std::result::Result<Self, Error> {
-        if places.is_empty() {
+    /// To be called just before the job starts.
+    pub fn new(limit: u64, setup: &Setup) -> std::result::Result<Self, Error> {
+        if setup.disk_folders.is_empty() {
             return Err(error!(
                 "--disk needs a folder to measure, and the working directory is /: name one with --root or --cwd"
             ));
         }
-        let resolve = |place: &&Path| place.canonicalize().unwrap_or_else(|_| place.into());
-        let places: Vec<PathBuf> = places.iter().map(resolve).collect();
-        let roots = places
-            .iter()
-            .map(|place| CString::new(place.as_os_str().as_bytes()));
-        let reads_all = CapabilitySet::DAC_OVERRIDE | CapabilitySet::DAC_READ_SEARCH;
+        let resolve = |place: &PathBuf| place.canonicalize().unwrap_or_else(|_| place.clone());
         let now = Instant::now();
         let mut disk = Self {
             limit,
-            roots: roots
-                .collect::<std::result::Result<_, _>>()
-                .cannot("watch a path for --disk")?,
-            places,
-            read_as: user.filter(|_| {
-                !capabilities(None).is_ok_and(|sets| sets.effective.intersects(reads_all))
-            }),
+            places: setup.disk_folders.iter().map(resolve).collect(),
+            user: setup.user,
+            reservations: setup.reservations.clone(),
+            requested: None,
+            walk_began: now,
             ledger: Ledger::default(),
             walk: None,
             urgent: false,
@@ -126,8 +125,8 @@ impl Disk {
             next_walk: now + ROUTINE.1,
             next_pause: now,
         };
-        let tee = tee.and_then(|file| walk::status(file, c"").ok());
-        disk.ledger.ours = tee.as_ref().map(file_id);
+        disk.reservations.start(&disk.places, limit);
+        disk.ledger.filesystems.leave_out(&setup.callers_files);
         for place in &disk.places {
             let open = |path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             if let Some(nearest) = place.ancestors().find_map(|path| open(path).ok()) {
@@ -139,7 +138,7 @@ impl Disk {
         disk.begin_walk(&[], false)
             .cannot("measure the folders for --disk")?;
         let mut steps = 0..STEPS_BEFORE_START;
-        if disk.walk_while(|_| steps.next().is_some()) {
+        if disk.walk_while(|ledger| steps.next().is_some() || ledger.filesystems.some_total_lags) {
             disk.end_walk(&[]);
         }
         disk.ledger.note_job_start();
@@ -147,8 +146,24 @@ impl Disk {
         Ok(disk)
     }
 
-    pub fn next(&self) -> Instant {
-        self.next
+    /// When [`Self::check`] is due. It never is while a job that has not run since `asleep_since`
+    /// was walked after that, and found within its limit.
+    pub fn next(&self, asleep_since: Option<Instant>) -> Option<Instant> {
+        if self.new_request().is_some() {
+            return Some(self.walk_began);
+        }
+        let is_settled = self.walk.is_none()
+            && self.added <= self.threshold()
+            && asleep_since.is_some_and(|since| self.walk_began >= since);
+        if is_settled { None } else { Some(self.next) }
+    }
+
+    /// The size of a `fallocate` for which a walk is still to begin.
+    fn new_request(&self) -> Option<u64> {
+        if self.requested.is_some() || self.holds_job() {
+            return None;
+        }
+        self.reservations.waiting()
     }
 
     /// Whether it has paused the job, and is still counting.
@@ -162,9 +177,12 @@ impl Disk {
         let now = Instant::now();
         self.ledger.filesystems.look();
         self.ledger.walk.still &= job.is_paused();
-        let at_stake = self.is_at_stake();
+        let request = self.new_request();
+        self.requested = self.requested.or(request);
+        let at_stake = self.is_at_stake() || request.is_some();
         // A leisurely walk may be past the place where the job writes, so it starts again.
-        if at_stake && !self.urgent || self.walk.is_none() && now >= self.next_walk {
+        let restarts = at_stake && !self.urgent || request.is_some();
+        if restarts || self.walk.is_none() && now >= self.next_walk {
             self.begin_walk(&job.members(most_processes)?, false)?;
             self.urgent = at_stake;
         }
@@ -185,7 +203,9 @@ impl Disk {
 
         let mut breach = None;
         if still && ended && self.added > threshold {
-            self.proven = Some(self.added as u64);
+            let requested = self.requested.take().unwrap_or(0).min(MOST_REQUESTED);
+            self.proven = Some((self.added + requested as i64) as u64);
+            self.reservations.refuse_all();
             breach = self.proven;
         } else if still && ended {
             job.resume();
@@ -195,6 +215,11 @@ impl Disk {
             self.begin_walk(&job.members(most_processes)?, true)?;
             self.urgent = true;
         }
+        if ended && self.added <= threshold && self.requested.take().is_some() {
+            self.reservations
+                .grant((self.threshold() - self.added) as u64);
+        }
+        self.reservations.lower_room(self.headroom());
         self.next = Instant::now()
             + match self.walk {
                 Some(_) if self.urgent => Duration::ZERO,
@@ -208,11 +233,21 @@ impl Disk {
     pub fn settle(&mut self, wall: Duration) -> Total {
         self.ledger.filesystems.look();
         let (risen, written) = (self.ledger.filesystems.risen, reaped_account().written);
+        self.requested = None;
+        let left_no_trace =
+            self.ledger.filesystems.never_moved() && written == 0 && self.ledger.walk.grown <= 0;
+        if left_no_trace && !self.ledger.has_baseline() {
+            // The workspace is large, and a walk of a part of it would tell no more.
+            return Total {
+                bytes: 0,
+                caveat: None,
+            };
+        }
         let unmeasured = !self.ledger.has_baseline() && written > self.limit;
         let at_stake = self.is_at_stake() || self.added > self.threshold() || unmeasured;
         let effort = LAST_WALK_ENTRIES + risen.max(written) / 1024 + wall.as_micros() as u64 / 100;
         let deadline = Instant::now() + LAST_WALK_TIMEOUT;
-        let _ = self.begin_walk(&[], true);
+        self.begin_walk(&[], true).or_log("begin the last walk");
         let (limit, must_finish) = (self.limit as i64, self.proven.is_none());
         let ended = self.walk_while(|ledger| {
             let needed = must_finish && (at_stake || ledger.walk.grown > limit);
@@ -225,16 +260,26 @@ impl Disk {
             self.walk = None;
             self.added.max(self.ledger.walk.grown).min(limit)
         };
-        Total {
-            bytes: self.proven.unwrap_or(0).max(found.max(0) as u64),
-            complete: ended || risen.max(written) == 0,
-        }
+        let caveat = if !ended && risen.max(written) > 0 {
+            Some(PARTIAL_WALK)
+        } else if found <= limit && found + self.ledger.credit() > limit {
+            Some(ESTIMATED_DELETIONS)
+        } else {
+            None
+        };
+        let bytes = self.proven.unwrap_or(0).max(found.max(0) as u64);
+        Total { bytes, caveat }
     }
 
-    /// The limit, or once that is broken, the size at which the job loses its grace.
+    /// The limit, or once that is broken, the size at which the job loses its grace. A
+    /// `fallocate` that is waiting takes its share off.
     fn threshold(&self) -> i64 {
         let beyond = |proven| proven + super::runaway_margin(self.limit);
-        self.proven.map_or(self.limit, beyond).min(i64::MAX as u64) as i64
+        let bytes = self
+            .proven
+            .map_or(self.limit, beyond)
+            .min(MOST_REQUESTED - 1);
+        bytes as i64 - self.requested.unwrap_or(0).min(MOST_REQUESTED) as i64
     }
 
     /// What the filesystems may still take before the job could be over. The floor keeps a job that
@@ -248,13 +293,14 @@ impl Disk {
         self.headroom() == 0
     }
 
-    fn look_interval(&self) -> Duration {
+    pub fn look_interval(&self) -> Duration {
         Duration::from_micros(self.headroom() / WRITE_RATE)
             .clamp(LOOK_INTERVAL[0], LOOK_INTERVAL[1])
     }
 
     fn begin_walk(&mut self, members: &[Process], still: bool) -> Result<()> {
-        self.walk = Some(Walk::new(&self.roots));
+        self.walk = Some(Walk::new(&self.places, self.user));
+        self.walk_began = Instant::now();
         (self.walk_cost, self.risen_at_walk) = (Duration::ZERO, self.ledger.filesystems.risen);
         self.ledger.begin_walk(still);
         for file in held_by_job(members)? {
@@ -267,24 +313,12 @@ impl Disk {
     }
 
     /// Returns whether the walk reached its end.
-    fn walk_while(&mut self, mut go_on: impl FnMut(&Ledger) -> bool) -> bool {
-        let (start, ledger) = (Instant::now(), &mut self.ledger);
-        let Some(walk) = &mut self.walk else {
-            return true;
-        };
-        let mut run = || loop {
-            if !walk.step(ledger) {
-                break true;
-            } else if !go_on(ledger) {
-                break false;
-            }
-        };
-        let ended = match self.read_as {
-            Some((uid, gid)) => {
-                sys::process::with_file_access_of(uid, gid, || Some(run())).unwrap_or_else(run)
-            }
-            None => run(),
-        };
+    fn walk_while(&mut self, go_on: impl FnMut(&Ledger) -> bool) -> bool {
+        let start = Instant::now();
+        let ended = self
+            .walk
+            .as_mut()
+            .is_none_or(|walk| walk.run_while(&mut self.ledger, go_on));
         self.walk_cost += start.elapsed();
         ended
     }

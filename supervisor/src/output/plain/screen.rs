@@ -1,10 +1,7 @@
-//! `--plain`: turns what was written for a terminal into plain text.
+//! The text that a terminal would show.
 //!
 //! Escape sequences (ECMA-48) are dropped. The current line is held back until its newline, because
 //! the job may still redraw it.
-
-/// A line is passed on once it is this long, so that memory stays bounded.
-pub const LONGEST_LINE: usize = 64 << 10;
 
 const BELL: u8 = 0x07;
 const BACKSPACE: u8 = 0x08;
@@ -27,7 +24,7 @@ enum State {
 }
 
 #[derive(Default)]
-pub struct PlainText {
+pub struct Screen {
     state: State,
     line: Vec<u8>,
     longest_line: usize,
@@ -41,12 +38,17 @@ pub struct PlainText {
     start_passed: bool,
 }
 
-impl PlainText {
+impl Screen {
     pub fn new(longest_line: usize) -> Self {
         Self {
             longest_line,
             ..Self::default()
         }
+    }
+
+    /// Forgets the current line.
+    pub fn clear(&mut self) {
+        *self = Self::new(self.longest_line);
     }
 
     /// Appends to `out` the text that `bytes` make final. They may end inside a sequence.
@@ -186,11 +188,12 @@ pub fn is_continuation(byte: u8) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::super::LONGEST_LINE;
     use super::*;
     use proptest::prelude::*;
 
     fn plain(bytes: &[u8], read_size: usize, longest_line: usize) -> Vec<u8> {
-        let (mut filter, mut out) = (PlainText::new(longest_line), Vec::new());
+        let (mut filter, mut out) = (Screen::new(longest_line), Vec::new());
         for chunk in bytes.chunks(read_size) {
             filter.filter(chunk, &mut out);
             assert!(filter.line.len() <= longest_line);
@@ -229,7 +232,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(super::super::seeded_tests())]
+        #![proptest_config(crate::output::seeded_tests())]
 
         #[test]
         fn no_input_grows_or_keeps_a_control(text in "[a€ \r\n\x08\x1b\\[\\]9KGD\x07]{0,60}", read_size in 1..20usize, longest in 1..40usize) {

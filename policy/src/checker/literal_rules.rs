@@ -1,4 +1,4 @@
-//! Applies the rules that are on by default to commands and to the targets of removals.
+//! Applies ksadk's rules, which judge a command as it is written.
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -12,13 +12,17 @@ use crate::text::{Text, excerpt};
 use crate::workspace::Target;
 
 impl Checker<'_> {
-    pub(super) fn apply_default_rules(
+    pub(super) fn apply_literal_rules(
         &mut self,
         name: &[u8],
         words: &[Text],
         origin: &Origin,
         directory: &Directory,
     ) {
+        if name != b"rm" && rule::blocked_command(name).is_none() {
+            return;
+        }
+        let words = &Vec::from_iter(words.iter().map(Text::as_written));
         let (line, arguments) = (words[0].line(), &words[1..]);
         let mut broken = rule::blocked_command(name)
             .filter(|_| name != b"kill" || !kill::is_harmless(arguments));
@@ -34,7 +38,7 @@ impl Checker<'_> {
                 .add_finding(rule, quote(words), origin, Some(line));
         }
         for target in removal.iter().flat_map(|removal| &removal.targets) {
-            self.removal("rm -r", target, origin, &directory.current, line);
+            self.removal("rm -r", target, origin, directory.as_written(), line);
         }
     }
 
@@ -47,7 +51,7 @@ impl Checker<'_> {
         from: &Place,
         line: u32,
     ) {
-        if !self.workspace.has_roots() {
+        if !self.workspace.has_roots() || !self.report.is_on(&rule::REMOVE_OUTSIDE) {
             return;
         }
         let outside = match self.workspace.locate(target, from) {

@@ -1,4 +1,4 @@
-//! Keeps a crowd of busy processes from outrunning the memory limit.
+//! Keeps a job with many busy processes from outrunning the memory limit.
 //!
 //! Each of them gets as much CPU time as the keeper, so one sample beside them can last long enough
 //! for them to take a gigabyte. While the host's memory rises fast, the keeper therefore only
@@ -9,21 +9,18 @@ use crate::track::procfs::{kilobyte_lines, read_global};
 use rustix::io::Result;
 use std::time::{Duration, Instant};
 
-/// This many runnable processes are a crowd.
-pub const CROWD: usize = 8;
-
 /// Memory rises fast if it would reach the limit this soon. No sample is put off for longer.
-pub const HORIZON: Duration = Duration::from_secs(1);
+pub const LOOKAHEAD: Duration = Duration::from_secs(1);
 
 /// Stops that find the job within its limit may cost it this long, and one part in so many of its time.
 const FALSE_ALARMS: (Duration, u32) = (Duration::from_millis(500), 20);
 
 /// All sizes are in bytes.
 #[derive(Default)]
-pub struct Surge {
+pub struct HostMemory {
     /// When the last look was, and the host's total then.
     last_look: Option<(Instant, u64)>,
-    /// How much that rises in one [`HORIZON`], to judge by the last few looks.
+    /// How much that rises in one [`LOOKAHEAD`], to judge by the last few looks.
     rate: u64,
     /// Upper bounds on the job's memory: its size at the last sample, and at the last exact count,
     /// each with every rise of the host's total since.
@@ -35,7 +32,7 @@ pub struct Surge {
     wasted: Duration,
 }
 
-impl Surge {
+impl HostMemory {
     /// Looks at the host's total. The first look is to be made as the job starts.
     pub fn look(&mut self) -> Result<()> {
         let text = read_global("meminfo")?.unwrap_or_default();
@@ -46,7 +43,7 @@ impl Surge {
             return Ok(());
         };
         let rise = total.saturating_sub(earlier);
-        let rate = rise as f64 * HORIZON.div_duration_f64(now - then);
+        let rate = rise as f64 * LOOKAHEAD.div_duration_f64(now - then);
         self.rate = (self.rate / 2).max(rate as u64);
         self.since_sample += rise;
         self.since_count += rise;

@@ -1,5 +1,7 @@
 //! Reads the flags that choose the job's variables.
 
+mod secrets;
+
 use super::source::{Given, Sources, is_ours, variable};
 use super::{env_file, text_file};
 use crate::cli::Id;
@@ -9,7 +11,7 @@ use crate::spec::User;
 use crate::units::trim;
 use rustix::process::geteuid;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 const ALWAYS_PASSED: [&str; 5] = ["PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT"];
 const DEFAULTS: [(&str, &str); 3] = [("PATH", "/bin:/usr/bin"), ("LANG", "C.UTF-8"), ("CI", "1")];
@@ -28,24 +30,27 @@ impl Environment {
             names(sources, Id::AllowSafeEnv)?,
         );
         let inherit = sources.has(Id::InheritEnv);
-        let defaults = DEFAULTS
-            .iter()
-            .filter(|(name, _)| !(sources.has(Id::NoEnvDefaults) || inherit && *name == "CI"));
+        let ci_is_callers = inherit || if_safe.contains(&"CI");
+        let defaults = DEFAULTS.iter().filter(|(name, _)| {
+            !(sources.has(Id::NoEnvDefaults) || ci_is_callers && *name == "CI")
+        });
         let mut passed: Vec<Variable> = defaults
             .map(|(name, value)| (name.into(), value.into()))
             .collect();
         let mut withheld = Vec::new();
         // Backwards, since of a name that stands twice `getenv` finds the first.
         for &(name, value) in caller.iter().rev() {
-            let is_in = |list: &[&str]| list.iter().any(|known| name == *known);
-            let wanted = ALWAYS_PASSED.iter().any(|known| name == *known)
-                || inherit && !is_ours(name)
-                || is_in(&allowed);
-            let is_conditional = !wanted && is_in(&if_safe);
-            if wanted || is_conditional && !has_url_credentials(value) {
+            if inherit && !is_ours(name)
+                || is_listed(&ALWAYS_PASSED, name)
+                || is_listed(&allowed, name)
+            {
                 passed.push((name.into(), value.into()));
-            } else if is_conditional {
-                withheld.push(name.display().to_string());
+            } else if is_listed(&if_safe, name) {
+                let safe = OsString::from_vec(secrets::remove(value.as_bytes()));
+                if safe != value {
+                    withheld.push(name.display().to_string());
+                }
+                passed.push((name.into(), safe));
             }
         }
 
@@ -53,13 +58,16 @@ impl Environment {
             let kind = variable(caller, "TERM").unwrap_or(DEFAULT_TERM.as_ref());
             passed.push(("TERM".into(), kind.into()));
             // A pager would wait for a key that nobody can press.
-            passed.extend((!sources.has(Id::Interactive)).then(|| ("PAGER".into(), "cat".into())));
+            if !sources.has(Id::Interactive) {
+                passed.push(("PAGER".into(), "cat".into()));
+            }
         }
 
         let account = user.and_then(|user| user.account.as_ref());
         if let Some(account) = account {
-            let has_logname = passed.iter().any(|(name, _)| name == "LOGNAME");
-            passed.extend(has_logname.then(|| ("LOGNAME".into(), account.name.clone())));
+            if passed.iter().any(|(name, _)| name == "LOGNAME") {
+                passed.push(("LOGNAME".into(), account.name.clone()));
+            }
             passed.push(("USER".into(), account.name.clone()));
             passed.push(("HOME".into(), account.home.clone().into()));
         }
@@ -125,25 +133,28 @@ fn names<'a>(sources: &Sources<'a>, id: Id) -> Result<Vec<&'a str>, Error> {
         // A list that is not UTF-8 is refused for its replacement character.
         let text = list.value.to_str().unwrap_or("\u{fffd}");
         for name in text.split(',').map(trim).filter(|name| !name.is_empty()) {
-            names.push(check_name(list, name)?);
+            let prefix = name
+                .strip_suffix('*')
+                .filter(|it| id == Id::AllowSafeEnv && !it.is_empty());
+            check_name(list, prefix.unwrap_or(name))?;
+            names.push(name);
         }
     }
     Ok(names)
 }
 
-/// As in `https://token@host/`, or `user:password@proxy:3128` with no scheme.
-fn has_url_credentials(value: &OsStr) -> bool {
-    fn user_info(url: &str) -> Option<&str> {
-        Some(url.split(['/', ' ']).next()?.rsplit_once('@')?.0)
-    }
-    let text = value.to_string_lossy();
-    text.split("://")
-        .skip(1)
-        .any(|url| user_info(url).is_some())
-        || user_info(&text).is_some_and(|user| user.contains(':'))
+/// Whether `name` is in the list, or has the prefix of a `PREFIX*` there and no secret's name.
+fn is_listed(list: &[&str], name: &OsStr) -> bool {
+    list.iter().any(|entry| match entry.strip_suffix('*') {
+        Some(prefix) => {
+            let rest = name.as_bytes().strip_prefix(prefix.as_bytes());
+            rest.is_some_and(|rest| !secrets::may_name_secret(rest)) && !is_ours(name)
+        }
+        None => name == *entry,
+    })
 }
 
-fn check_name<'a>(list: Given<'_>, name: &'a str) -> Result<&'a str, Error> {
+fn check_name(list: Given<'_>, name: &str) -> Result<(), Error> {
     let identifier = !name.starts_with(|char: char| char.is_ascii_digit())
         && name
             .bytes()
@@ -153,7 +164,7 @@ fn check_name<'a>(list: Given<'_>, name: &'a str) -> Result<&'a str, Error> {
     } else if is_ours(name.as_ref()) {
         "is one of the supervisor's own settings, which a job never inherits"
     } else {
-        return Ok(name);
+        return Ok(());
     };
     Err(list.refuse(format_args!("is refused, since {} {why}", Quoted(name))))
 }
@@ -168,28 +179,5 @@ fn assignment(given: Given<'_>) -> Result<(OsString, OsString), Error> {
         _ => Err(given.refuse(format_args!(
             "is not NAME=VALUE; to pass a variable on, use --allow-env"
         ))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_a_urls_user_counts_as_credentials() {
-        let has = |text: &str| super::has_url_credentials(text.as_ref());
-        for text in [
-            "https://t@h/",
-            "me:pw@proxy:3128",
-            "https://a/,https://me:pw@b/",
-        ] {
-            assert!(has(text), "{text}");
-        }
-        for text in [
-            "me@corp.test",
-            "--require @scope/x",
-            "https://h/@scope",
-            "/opt/python@3:/x",
-        ] {
-            assert!(!has(text), "{text}");
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Applies the rules that are off by default: those on trees, disks and git.
+//! Applies the rules against lasting harm to trees, disks and git.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -20,7 +20,7 @@ use crate::text::{HOLE, Text, excerpt};
 use crate::workspace::Target;
 
 impl Checker<'_> {
-    pub(super) fn apply_optional_rules(
+    pub(super) fn apply_harm_rules(
         &mut self,
         name: &[u8],
         words: &[Text],

@@ -1,11 +1,10 @@
 //! What `doctor` tries of the ways to follow a job.
 
-use super::Cgroup;
-use crate::doctor::{Check, Pair, Trial, require};
+use super::{Check, Pair, Trial, require};
 use crate::error::reason;
-use crate::track::host::{self, NO_PROC, NO_SUBREAPER, ROUGH_MEMORY};
-use crate::track::job::listed_children;
+use crate::track::choice::{NO_PROC, NO_SUBREAPER, ROUGH_MEMORY};
 use crate::track::procfs::{self, Entry, kilobyte_lines};
+use crate::track::{Cgroup, host, listed_children};
 use rustix::process::{Resource, Signal, getpid, pidfd_send_signal};
 use std::io::ErrorKind;
 use std::path::Path;
@@ -27,7 +26,7 @@ pub fn checks(pair: &Pair) -> Vec<Check> {
         Check::new("smaps_rollup", require(rollup.is_some(), "/proc gives no Pss_Anon"), "shared memory counts once, and mapped files are free", if host::splits_resident_size() { "pages that forks share count once for each" } else { ROUGH_MEMORY }),
         Check::new("pidfd", try_pidfd(), "a signal can't hit a stranger that has taken over a pid", "signals go by pid, just after the process was seen to be the job's"),
         Check::new("rlimit_nproc", try_nproc(pair), "the kernel backs --processes with a hard bound", "only sampling holds --processes, so a fork storm can overshoot it further"),
-        Check::new("rlimit_data", require(host::data_limit_works(), "it does not cover mmap"), "without /proc, each process's memory would still be bounded", "without /proc, nothing would hold --memory"),
+        Check::new("rlimit_data", require(host::data_limit_covers_mmap(), "it does not cover mmap"), "without /proc, each process's memory would still be bounded", "without /proc, nothing would hold --memory"),
         Check::new("disk", pair.works(&["--disk", "1M", "--scratch"]), "--disk works", "--disk refuses to run the job"),
         Check::new("cgroup", try_cgroup(), "this user has a cgroup v2 folder with the memory and pids controllers to name with --cgroup", "--cgroup has no folder nearby to work with, so memory is held by sampling"),
     ]
