@@ -3,6 +3,7 @@
 
 tools=${CURFEW_TOOLS:-$PWD/target/tools}
 export CURFEW_GUESTS=$tools/guests CURFEW_SLOW_TESTS=1
+PATH=$PATH:$tools/bin
 # Nothing is built twice here, and no debugger runs.
 export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 

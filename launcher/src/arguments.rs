@@ -19,6 +19,7 @@ Sets rlimits, reads them back, and execs COMMAND. If one fails, COMMAND does not
   --seccomp HEX     install this seccomp program (--try-seccomp: if possible)
                     Rulesets and programs add up, to at most 8 of each.
   --notify N:HEX    install this seccomp program, and send its listener to the socket N
+  --await-fd N      first wait for the end of the pipe N, as for a tracer to attach
   --supervisor VERSION:N   write start-up notes to fd N, and die with the parent
   --help, --version
 
@@ -39,6 +40,7 @@ pub enum Action<'a> {
 pub struct Launch<'a> {
     pub limits: &'a [u8],
     pub report_fd: Option<u32>,
+    pub await_fd: Option<u32>,
     pub supervisor: Option<Supervisor<'a>>,
     pub shield: bool,
     pub user: Option<(u32, u32)>,
@@ -160,6 +162,9 @@ pub fn parse<'a>(
         } else if is(option, "--report-fd") {
             launch.report_fd = fd(value);
             launch.report_fd.is_some()
+        } else if is(option, "--await-fd") {
+            launch.await_fd = fd(value);
+            launch.await_fd.is_some()
         } else if is(option, "--supervisor") {
             launch.supervisor = supervisor(value);
             launch.supervisor.is_some()

@@ -1,5 +1,6 @@
 //! Users and groups, read from /etc/passwd and /etc/group. A static binary can't load NSS modules.
 
+use crate::sys::file_access::{Fallible, with_file_access_of};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -14,6 +15,46 @@ pub struct Account {
     pub uid: u32,
     pub gid: u32,
     pub home: PathBuf,
+}
+
+/// The ids of `--user`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct User {
+    pub uid: u32,
+    pub gid: u32,
+    /// The supplementary groups.
+    pub groups: Vec<u32>,
+    /// `None` if the user was given as a number.
+    pub account: Option<Account>,
+    /// The account that has the uid, if the gid is only a copy of that uid and not the account's.
+    pub account_with_other_group: Option<OsString>,
+    /// Whether `--user auto` chose it. Such a user has no home, and so gets a scratch folder.
+    pub is_auto: bool,
+}
+
+impl User {
+    /// Whether the mode of a file grants this user any of the `wanted` access.
+    pub fn may(&self, wanted: rustix::fs::Access, file: &rustix::fs::Stat) -> bool {
+        let rwx = if file.st_uid == self.uid {
+            file.st_mode >> 6
+        } else if file.st_gid == self.gid || self.groups.contains(&file.st_gid) {
+            file.st_mode >> 3
+        } else {
+            file.st_mode
+        };
+        rwx & wanted.bits() != 0
+    }
+
+    /// Runs `work` with this user's access to files, in place of ours.
+    pub fn with_file_access<T: Fallible>(&self, work: impl FnOnce() -> T) -> T {
+        with_file_access_of(self.uid, self.gid, work)
+    }
+}
+
+impl std::fmt::Display for User {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}:{}", self.uid, self.gid)
+    }
 }
 
 /// What `read` makes of each line's fields, where it makes anything, up to `most` times.

@@ -38,6 +38,14 @@ impl Command {
         }
     }
 
+    /// The program that the launcher execs.
+    pub fn program(&self) -> &OsStr {
+        match self {
+            Self::Shell { shell, .. } => shell,
+            Self::Argv(words) => words.first().map_or(OsStr::new(""), AsRef::as_ref),
+        }
+    }
+
     /// The argv, or the text as one word.
     pub fn words(&self) -> &[OsString] {
         match self {

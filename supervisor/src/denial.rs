@@ -8,7 +8,6 @@ const MAX_DENIALS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(dead_code, reason = "the result's format has all four")]
 pub enum Operation {
     Read,
     Write,
@@ -25,6 +24,9 @@ pub struct Denial {
     pub allow: Vec<String>,
     /// Whether Curfew saw it happen, and did not infer it from the job's output.
     pub exact: bool,
+    /// What its hint is to add.
+    #[serde(skip)]
+    pub detail: Option<String>,
 }
 
 impl Denial {
@@ -35,6 +37,7 @@ impl Denial {
             target: target.into(),
             allow: vec!["--allow-host".into(), rule.into()],
             exact: true,
+            detail: None,
         }
     }
 }
@@ -46,7 +49,10 @@ impl From<&Refusal> for Denial {
             // The name is listed already. The address that it resolved to is not.
             Some(address) => {
                 let rule = format!("{}:{}", Host::Address(address), refusal.target.port);
-                Self::connect(&target, &rule)
+                Self {
+                    detail: Some(refusal.to_string()),
+                    ..Self::connect(&target, &rule)
+                }
             }
             None => Self::connect(&target, &target),
         }
@@ -99,6 +105,7 @@ mod tests {
             target: target.to_string(),
             allow: Vec::new(),
             exact,
+            detail: None,
         }
     }
 

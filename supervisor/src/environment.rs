@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
 
 /// A name and its value.
 pub type Variable = (OsString, OsString);
@@ -21,21 +20,29 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// The job's variables, each once, sorted by name.
-    ///
-    /// From weakest to strongest: those that are passed on, HOME and TMPDIR in the `scratch` folder,
-    /// the `additions` (such as the proxy's address), and those that were set.
-    pub fn variables<'a>(
-        &'a self,
-        scratch: Option<&'a Path>,
-        additions: &'a [Variable],
-    ) -> Vec<(&'a OsStr, &'a OsStr)> {
-        let borrow = |(name, value): &'a Variable| (name.as_os_str(), value.as_os_str());
-        let mut variables: BTreeMap<_, _> = self.passed.iter().map(borrow).collect();
-        if let Some(folder) = scratch {
-            variables.extend(["HOME", "TMPDIR"].map(|name| (OsStr::new(name), folder.as_os_str())));
-        }
-        variables.extend(additions.iter().chain(&self.set).map(borrow));
-        variables.into_iter().collect()
+    /// The job's variables, each once, sorted by name. The `additions`, such as the proxy's address,
+    /// override those that are passed on, and yield to those that were set.
+    pub fn variables<'a>(&'a self, additions: &'a [Variable]) -> Vec<(&'a OsStr, &'a OsStr)> {
+        let all = self.passed.iter().chain(additions).chain(&self.set);
+        let borrowed = all.map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        BTreeMap::from_iter(borrowed).into_iter().collect()
     }
+
+    /// The job's value of a variable, unless it is unset or empty.
+    pub fn get(&self, wanted: &str) -> Option<&OsStr> {
+        let mut all = self.passed.iter().chain(&self.set);
+        let (_, value) = all.rfind(|(name, _)| name == wanted)?;
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// Gives the job a variable, unless one of that name was set.
+    pub fn suggest(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
+        self.passed.push((name.into(), value.into()));
+    }
+}
+
+/// The value of one of the caller's variables, unless it is unset or empty.
+pub fn variable<'a>(environment: &[(&'a OsStr, &'a OsStr)], wanted: &str) -> Option<&'a OsStr> {
+    let &(_, value) = environment.iter().find(|(name, _)| *name == wanted)?;
+    (!value.is_empty()).then_some(value)
 }

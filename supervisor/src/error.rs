@@ -1,22 +1,35 @@
 //! Errors, each one sentence for the user.
 
 use std::ffi::OsStr;
+use std::sync::Arc;
 use std::{fmt, io};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(pub String);
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// A flag, a variable, a profile or a file of the caller's that can't be used.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("cannot {operation}: {}", without_number(cause))]
+    System {
+        operation: String,
+        cause: Arc<io::Error>,
+    },
+    /// An error of a module's own type, such as the plan's refusal.
+    #[error(transparent)]
+    Typed(Arc<dyn std::error::Error + Send + Sync>),
+}
 
-impl fmt::Display for Error {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
+impl Error {
+    pub fn typed(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Typed(Arc::new(error))
     }
 }
 
-/// Makes an [`Error`] from a format string.
-macro_rules! error {
-    ($($format:tt)*) => { $crate::error::Error(format!($($format)*)) };
+/// Makes an [`Error::Invalid`] from a format string.
+macro_rules! invalid {
+    ($($format:tt)*) => { $crate::error::Error::Invalid(format!($($format)*)) };
 }
-pub(crate) use error;
+pub(crate) use invalid;
 
 pub trait Context<T> {
     /// Names the operation that failed, as in "cannot {operation}: {why}".
@@ -25,13 +38,20 @@ pub trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
     fn cannot(self, operation: impl fmt::Display) -> Result<T, Error> {
-        self.map_err(|cause| error!("cannot {operation}: {}", reason(cause)))
+        self.map_err(|cause| Error::System {
+            operation: operation.to_string(),
+            cause: Arc::new(cause.into()),
+        })
     }
 }
 
 /// The system's words for an error, without its number.
 pub fn reason(cause: impl Into<io::Error>) -> String {
-    let text = cause.into().to_string();
+    without_number(&cause.into())
+}
+
+fn without_number(cause: &io::Error) -> String {
+    let text = cause.to_string();
     text.split(" (os error")
         .next()
         .unwrap_or_default()

@@ -3,135 +3,97 @@
 //! It lives outside the caller's process group with all signals blocked, so killing or stopping
 //! the supervisor disarms nothing.
 
-use crate::context::RunContext;
-use crate::denial::Denial;
-use crate::error::{Context, Error};
+use crate::delivery::ReaderDeadlines;
+use crate::denials::{self, Access, Judge, Obstacle, Tracer};
+use crate::error::Context;
 use crate::event_loop::{EventLoop, Finished, Registry, Rules};
-use crate::hints;
 use crate::lifeline::Receiver;
 use crate::limit::Limit;
 use crate::log::BestEffort;
-use crate::output::{LAST_CALL, TeeFile, WriteDeadline};
-use crate::result::{Cause, JobResult, ReaderDeadlines};
-use crate::start::{self, KillPipes};
+use crate::outcome::{Cause, Observations, Outcome};
+use crate::output::{LAST_CALL, WriteDeadline};
+use crate::report::JobResult;
+use crate::run::Run;
+use crate::sandbox::Refusals;
+use crate::sandbox::namespaces::Entry;
+use crate::settings::Input;
+use crate::start::{self, Running, diagnosis};
 use crate::sys::signal::SignalSet;
-use crate::sys::spawn::Group;
+use crate::track::Status;
+use crate::{scratch, thread};
+use curfew_policy::Verdict;
 use rustix::fd::OwnedFd;
-use rustix::process::{Signal, set_parent_process_death_signal};
-use std::cell::Cell;
+use rustix::stdio::stdin;
 use std::time::Duration;
 
 /// How long stderr's reader is waited for when no job ran.
 const REFUSAL_WAIT: Duration = Duration::from_secs(1);
 
 /// Runs the job, delivers its result and returns the exit status. The job gets the `passed` fds.
-pub fn run(context: &RunContext<'_>, lifeline: &Receiver, passed: Vec<OwnedFd>) -> u8 {
-    let (spec, group) = (context.spec, context.group());
+pub fn keep(
+    mut run: Run<'_>,
+    lifeline: &Receiver,
+    entry: Option<Entry>,
+    passed: Vec<OwnedFd>,
+) -> u8 {
     SignalSet::all().block();
-    context.leave_callers_group(context.isolation().is_some());
     // So that `pkill supervisor` hits only the front.
     rustix::thread::set_name(c"curfew-keeper").or_log("name the keeper");
+    let settings = run.settings;
     let mut deadlines = ReaderDeadlines {
         result: WriteDeadline {
             at: None,
             lifeline: Some(lifeline),
-            cancel_grace: spec.cancel_grace,
+            cancel_grace: settings.cancel_grace,
         },
         stderr: WriteDeadline::default().within(REFUSAL_WAIT),
     };
-
-    // First, so that the policy can read the scripts that are copied in.
-    let filled = fill_fresh_folder(context, lifeline);
-    let scratch = context.scratch_path();
-    let policy = spec
-        .policy
-        .for_job(&spec.environment.variables(scratch, &[]), scratch);
-    let verdict = policy.check(context.command);
-    let mut result = if let Some(cause) = filled
-        .err()
-        .or(policy.refusal(&verdict).map(Cause::Blocked))
-    {
-        let mut result = JobResult::unstarted(cause);
-        result.note_cleanup(context.tidy());
-        result
-    } else {
-        context
-            .result_writer
-            .warn(&verdict, WriteDeadline::default().within(LAST_CALL));
-        run_job(context, group, lifeline, passed, &mut deadlines).unwrap_or_else(|error| {
-            // Waiting for a FIFO on stdin takes long enough for a cancel to have come first.
-            let mut result = JobResult::unstarted(
-                lifeline
-                    .cancel()
-                    .map_or(Cause::Failed(error), Cause::Cancelled),
-            );
-            result.note_cleanup(context.tidy());
+    let mut verdict = Verdict::default();
+    let running = start::start(&mut run, lifeline, entry, passed, &mut verdict);
+    let mut result = running
+        .and_then(|running| supervise(&run, running, lifeline, &mut deadlines))
+        .unwrap_or_else(|cause| {
+            let mut result = JobResult::unstarted(cause);
+            result.note_cleanup(run.resources.tidy());
             result
-        })
-    };
+        });
     result.set_verdict(verdict);
-    if let Some(fresh) = &context.fresh {
-        let room = spec.limits.get(Limit::Disk);
+    if let Some(fresh) = &run.resources.fresh {
+        let room = settings.limits.get(Limit::Disk);
         result.set_copied_out(fresh.copy_out(result.exit_code.is_some(), room));
         result.note_cleanup(fresh.folder.remove());
     }
-    context
+    let status = run
         .result_writer
-        .deliver(result, deadlines, spec.user.as_ref())
+        .deliver(result, deadlines, settings.user.as_ref());
+    // The process is about to exit, and freeing would only delay the caller.
+    std::mem::forget(run);
+    status
 }
 
-fn fill_fresh_folder(context: &RunContext<'_>, lifeline: &Receiver) -> Result<(), Cause> {
-    let Some(fresh) = &context.fresh else {
-        return Ok(());
-    };
-    let cancel = Cell::new(None);
-    let filled = fresh.fill(&|| {
-        cancel.set(lifeline.cancel());
-        cancel.get().is_some()
-    });
-    filled.map_err(|error| cancel.get().map_or(Cause::Failed(error), Cause::Cancelled))
-}
-
-/// Fails only before the job has a process.
-fn run_job<'a>(
-    context: &'a RunContext<'a>,
-    group: Group,
+fn supervise<'a>(
+    run: &Run<'_>,
+    running: Running,
     lifeline: &'a Receiver,
-    passed: Vec<OwnedFd>,
     deadlines: &mut ReaderDeadlines<'a>,
-) -> Result<JobResult, Error> {
-    if let Some(scratch) = &context.scratch {
-        scratch.create()?;
-    }
-    // If the front is killed while we are stopped, this lets us go on to end the job.
-    let _ = set_parent_process_death_signal(Some(Signal::CONT));
-    if let Some(cancel) = lifeline.cancel() {
-        let mut result = JobResult::unstarted(Cause::Cancelled(cancel));
-        result.note_cleanup(context.tidy());
-        return Ok(result);
-    }
-    let kill_pipes = KillPipes::new()?;
-    let (mut started, tracker, reporters) = start::start(context, group, &kill_pipes, passed)?;
-    if group == Group::Callers(None) {
-        // The job has inherited the caller's group by now.
-        let _ = rustix::process::setpgid(None, None);
-    }
-    // Otherwise we would keep the caller's directory from being unmounted.
-    let _ = rustix::process::chdir(c"/");
-    let registry = Registry::new(lifeline)
-        .cannot("wait for the job")
-        .inspect_err(|_| _ = started.job.destroy())?;
-
-    let event_loop = EventLoop::new(rules(context), started, registry, lifeline);
+) -> Result<JobResult, Cause> {
+    let Running {
+        mut started,
+        refusals,
+        kill_pipes: _held,
+    } = running;
+    let registry = Registry::new(lifeline).cannot("wait for the job");
+    let registry = registry.inspect_err(|_| started.job.destroy().or_log("end the job"))?;
     let Finished {
         mut outcome,
         launch,
         cancel,
         readers_deadline,
-    } = event_loop.run(|took_sigkill| {
-        let tidied = context.tidy();
+        tracer,
+    } = EventLoop::new(rules(run), started, registry, lifeline).run(|took_sigkill| {
+        let tidied = run.resources.tidy();
         if took_sigkill {
-            crate::scratch::remove_abandoned(&context.spec.environment.variables(None, &[]));
+            scratch::remove_abandoned(&run.settings.environment.variables(&[]));
         }
         tidied
     });
@@ -144,44 +106,98 @@ fn run_job<'a>(
     if let Some(cancel) = cancel {
         deadlines.result = deadlines.result.after(cancel);
     }
+    let mut seen = observe(run, &outcome, refusals, tracer);
     if outcome.cause.is_none() && !launch.ran() {
-        outcome.cause = Some(start::diagnosis::unlaunched(context, &launch));
+        outcome.cause = Some(diagnosis::unlaunched(run, &launch, &mut seen.denials));
+    } else if let Some(session) = &run.session {
+        let exited = outcome.cause.is_none() && matches!(outcome.status, Some(Status::Exited(_)));
+        seen.session_loss = session.save(exited).err().map(|why| why.to_string());
     }
-    let mut result = JobResult::from_outcome(outcome, &launch);
-    if context.spec.wants_result {
-        tracker.report(&launch, &mut result);
-    }
-    hints::add(context, &launch, &mut result);
-    reporters
-        .into_iter()
-        .for_each(|report| report(&launch, &mut result));
-    let hosts = result.denied_hosts.iter();
-    result
-        .denials
-        .extend(hosts.map(|host| Denial::connect(host, host)));
-    result.controls = launch.launched().then(|| tracker.controls(launch));
-    Ok(result)
+    Ok(JobResult::of(
+        run.settings,
+        &run.plan,
+        outcome,
+        launch,
+        seen,
+    ))
 }
 
-fn rules<'a>(context: &'a RunContext<'a>) -> Rules<'a> {
-    let spec = context.spec;
+/// Gathers what the job was refused.
+fn observe(
+    run: &Run<'_>,
+    outcome: &Outcome,
+    refusals: Refusals,
+    tracer: Option<Tracer>,
+) -> Observations {
+    let mut seen = Observations::default();
+    if let Some(guard) = &run.resources.git {
+        seen.denials
+            .extend(guard.borrow().undone.iter().map(denials::of_git_guard));
+    }
+    if let Some((observer, rules)) = refusals
+        .network
+        .zip(run.settings.containment.network.as_ref())
+    {
+        seen.network = observer.observed();
+        seen.denials
+            .extend(denials::of_network(rules, &seen.network));
+    }
+    let mut judge = Judge::new(&run.plan, run.host.places.home.as_deref());
+    let is_traced = tracer.is_some();
+    diagnosis::note_passed_over(run, &mut seen.denials);
+    let traced = tracer.into_iter().flat_map(|tracer| tracer.refused);
+    let attempts = traced.chain(
+        refusals
+            .metadata
+            .list()
+            .into_iter()
+            .map(|path| (path, Access::ChangeMetadata)),
+    );
+    let mut obstacles: Vec<_> = attempts
+        .filter_map(|(path, access)| judge.obstacle(&path, access, true))
+        .collect();
+    for stream in outcome.streams.iter().filter(|_| !is_traced) {
+        obstacles.extend(denials::read_complaints(&mut judge, &stream.complaints));
+    }
+    for obstacle in obstacles {
+        match obstacle {
+            Obstacle::Rule(denial) => seen.denials.add(denial),
+            Obstacle::Permissions { path, owner } => {
+                seen.closed_file.get_or_insert((path, owner));
+            }
+        }
+    }
+    seen.has_unread_input = run.settings.input == Input::Null
+        && !rustix::termios::isatty(stdin())
+        && rustix::io::ioctl_fionread(stdin()).is_ok_and(|bytes| bytes > 0);
+    let mut words = run
+        .command
+        .words()
+        .iter()
+        .map(|word| word.as_encoded_bytes());
+    seen.command_names_home =
+        words.any(|word| word.contains(&b'~') || memchr::memmem::find(word, b"HOME").is_some());
+    seen.thread_failures = thread::failures();
+    seen
+}
+
+fn rules<'a>(run: &'a Run<'_>) -> Rules<'a> {
+    let settings = run.settings;
     Rules {
-        limits: spec.limits,
-        grace: spec.grace,
-        cancel_grace: spec.cancel_grace,
-        linger: spec.linger,
-        signals: &spec.signals,
-        same_group: spec.same_group,
-        wants_result: spec.wants_result,
-        keeps_stdout: context.result_writer.uses_stdout(),
-        relays_raw: !spec.capture && !spec.plain,
-        tee: context.tee.map(|fd| TeeFile {
-            fd,
-            has_old_content: context.tee_has_old_content,
-        }),
-        tee_limit: spec.tee_limit,
-        terminal: context.terminal.as_ref(),
-        has_pty: context.has_pty,
-        stop_reports: context.stop_reports.as_ref(),
+        limits: settings.limits,
+        grace: settings.grace,
+        cancel_grace: settings.cancel_grace,
+        linger: settings.linger,
+        signals: &settings.signals,
+        same_group: settings.same_group,
+        wants_result: settings.wants_result,
+        keeps_stdout: run.result_writer.uses_stdout(),
+        relays_raw: !settings.capture && !settings.plain,
+        tee: run.tee,
+        tee_limit: settings.tee_limit,
+        terminal: run.terminal.as_ref(),
+        has_pty: run.plan.has_pty,
+        stop_reports: run.stop_reports.as_ref(),
+        git_guard: run.resources.git.as_ref(),
     }
 }

@@ -1,38 +1,48 @@
 //! Runs one job under limits, says what happened, and leaves nothing behind.
 //!
-//! Data flows one way: `cli` → `settings` → `spec` → `front` → `keeper` (policy, `contain`, `start`,
-//! `event_loop` with `track`) → `result`. `docs/architecture.md` draws the processes.
+//! Data flows one way: `cli` gives `settings`, `probe` gives `host`, `plan` decides from the two, `start`
+//! and `event_loop` run the job to its `outcome`, and `report` words that. `docs/architecture.md` has
+//! the layers, and draws the processes.
 
 mod accounts;
 mod broker;
 mod check;
 pub mod cli;
 mod command;
-mod contain;
-mod context;
+mod delivery;
 mod denial;
+mod denials;
 mod doctor;
 mod environment;
 mod error;
 mod event_loop;
 mod front;
-mod hints;
+mod git;
+mod host;
 mod keeper;
+mod launch;
 mod lifeline;
 pub mod limit;
 mod log;
-mod memory_share;
 mod network;
 mod outcome;
 mod output;
+mod paths;
+mod plan;
 mod policy;
-mod result;
+mod preview;
+mod probe;
+mod report;
+mod run;
+mod sandbox;
 mod scratch;
+mod seccomp;
+mod secrets;
+mod session;
 mod settings;
 mod signals;
-mod spare_uid;
-mod spec;
 mod start;
+mod stdio;
 #[allow(unsafe_code)]
 mod sys;
 mod terminal;
@@ -60,11 +70,16 @@ pub fn run(words: impl Iterator<Item = OsString>) -> ! {
     let show = |text: String| print(text.as_bytes()).map(|()| 0);
     let status = match arguments.mode {
         Mode::Run => Ok(front::run(&arguments, &caller)),
+        Mode::Plan => preview::run(&arguments, &caller),
         Mode::Check => check::run(&arguments, &caller),
         Mode::Doctor => doctor::run(&arguments),
         Mode::Profile => cli::profile::print_built_in(&arguments),
-        Mode::Settings => settings::read(&arguments, &caller)
-            .and_then(|spec| show(settings::to_variables(&spec, arguments.profile.as_deref()))),
+        Mode::Settings => cli::read::settings(&arguments, &caller).and_then(|settings| {
+            show(cli::read::to_variables(
+                &settings,
+                arguments.profile.as_deref(),
+            ))
+        }),
         Mode::Help => show(cli::help(arguments.has(Id::HelpAll))),
         Mode::Version => show(format!("supervisor (Curfew) {VERSION}\n")),
     };

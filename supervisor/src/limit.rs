@@ -1,6 +1,5 @@
 //! The table of limits. Every fact about a limit is in its row.
 
-use crate::memory_share::MemoryShare;
 use crate::units::Unit;
 use curfew_common::exit;
 use curfew_common::rlimit::Rlimit;
@@ -177,30 +176,20 @@ impl Spec {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Value {
-    /// In the limit's unit.
-    Fixed(u64),
-    Share(MemoryShare),
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Limits([Option<Value>; SPECS.len()]);
+pub struct Limits([Option<u64>; SPECS.len()]);
 
 impl Limits {
     /// In the limit's unit.
     pub fn get(&self, limit: Limit) -> Option<u64> {
-        self.0[limit as usize].map(|value| match value {
-            Value::Fixed(value) => value,
-            Value::Share(share) => share.bytes(),
-        })
+        self.0[limit as usize]
     }
 
     pub fn duration(&self, limit: Limit) -> Option<std::time::Duration> {
         self.get(limit).map(std::time::Duration::from_nanos)
     }
 
-    pub fn set(&mut self, limit: Limit, value: Option<Value>) {
+    pub fn set(&mut self, limit: Limit, value: Option<u64>) {
         self.0[limit as usize] = value;
     }
 

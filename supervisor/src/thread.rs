@@ -125,23 +125,25 @@ fn retire(panic: &PanicHookInfo<'_>, stand_in: Box<dyn FnOnce()>) -> ! {
 mod tests {
     use super::*;
 
+    /// It runs in a process of its own: the test runner would wait for ever for the panic hook.
     #[test]
-    fn a_panic_is_noted_and_the_stand_in_runs() {
+    fn a_panic_is_noted_and_releases_whoever_waits() {
+        const INNER: &str = "CURFEW_PANIC_TEST";
+        if std::env::var_os(INNER).is_none() {
+            let name = std::thread::current().name().unwrap().to_owned();
+            let mut inner = std::process::Command::new(std::env::current_exe().unwrap());
+            let output = inner.args(["--exact", &name]).env(INNER, "1").output();
+            return assert_eq!(output.unwrap().status.code(), Some(7));
+        }
         let (sender, stood_in) = channel();
         Thread::start("doomed").unwrap().finish_with(move || {
             on_panic(move || sender.send(()).unwrap());
             panic!("on\npurpose");
         });
         stood_in.recv().unwrap();
-        let failure = failures()
-            .into_iter()
-            .find(|failure| failure.thread == "doomed");
-        assert!(failure.unwrap().cause.ends_with("on purpose"));
-    }
-
-    #[test]
-    #[should_panic = "a task panicked"]
-    fn a_caller_does_not_wait_for_a_task_that_panicked() {
-        Thread::start("called").unwrap().call(|| panic!());
+        assert!(failures()[0].cause.ends_with("on purpose"));
+        let call = || Thread::start("called").unwrap().call(|| panic!());
+        assert!(std::panic::catch_unwind(call).is_err());
+        std::process::exit(7);
     }
 }

@@ -165,8 +165,27 @@ pub(crate) fn scaled(number: &str, scale: u64) -> Option<u128> {
     )
 }
 
+/// As `0,2-3`.
+pub(crate) fn spell_cpus(set: &rustix::thread::CpuSet) -> String {
+    let spell_run = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let all = 0..rustix::thread::CpuSet::MAX_CPU;
+    let members: Vec<_> = all.filter(|&cpu| set.is_set(cpu)).collect();
+    let runs = members.chunk_by(|cpu, next| cpu + 1 == *next);
+    runs.map(spell_run).collect::<Vec<_>>().join(",")
+}
+
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn cpus_are_spelled_in_runs() {
+        let mut set = rustix::thread::CpuSet::new();
+        [0, 2, 3, 4, 7, 8].into_iter().for_each(|cpu| set.set(cpu));
+        assert_eq!(super::spell_cpus(&set), "0,2-4,7-8");
+    }
+
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;

@@ -35,6 +35,7 @@ static const struct {
     {"landlock", SYS_landlock_restrict_self, ANY},
     {"landlock_restrict", SYS_landlock_restrict_self, ANY},
     {"seccomp", SYS_prctl, PR_SET_SECCOMP},
+    {"seccomp", SYS_seccomp, ANY},
     {"kcmp", SYS_kcmp, ANY},
     {"nowait", SYS_pwritev2, ANY},
     {"splice", SYS_splice, ANY},

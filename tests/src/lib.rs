@@ -13,7 +13,7 @@ mod test_dir;
 pub use bundle::Bundle;
 pub use guest::{Guest, Kernel, needs_guests, needs_kernel};
 pub use needs::{
-    has_program, is_root, needs, needs_landlock, needs_namespaces, needs_programs,
+    find_program, has_program, is_root, needs, needs_landlock, needs_namespaces, needs_programs,
     needs_release_check, needs_root, needs_runtime, needs_slow,
 };
 pub use page::{code_under, page};

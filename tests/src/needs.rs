@@ -2,6 +2,7 @@
 
 use crate::{TestDir, staged};
 use std::io::Write;
+use std::path::PathBuf;
 use std::{env, fs::File, process::Command, thread};
 
 /// Returns `present`. If it is false, the test counts as skipped, or fails under CI.
@@ -40,7 +41,9 @@ fn skip(need: &str) {
                 .unwrap();
         }
         // Not `eprintln!`, which the test runner hides.
-        None => writeln!(std::io::stderr(), "skipped: {test} needs {need}").unwrap(),
+        None => std::io::stderr()
+            .write_all(format!("skipped: {test} needs {need}\n").as_bytes())
+            .unwrap(),
     }
 }
 
@@ -52,9 +55,14 @@ pub fn needs_root() -> bool {
     needs("root", is_root())
 }
 
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut files = env::split_paths(&path).map(|folder| folder.join(name));
+    files.find(|file| file.is_file())
+}
+
 pub fn has_program(name: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.join(name).is_file())
+    find_program(name).is_some()
 }
 
 pub fn needs_programs(names: &[&str]) -> bool {

@@ -23,14 +23,14 @@ impl TestDir {
         Self::new_in(env::temp_dir())
     }
 
-    fn new_in(parent: PathBuf) -> Self {
+    pub fn new_in(parent: impl Into<PathBuf>) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!(
             "curfew-test-{}-{}",
             std::process::id(),
             COUNT.fetch_add(1, Ordering::Relaxed)
         );
-        let folder = parent.canonicalize().unwrap().join(name);
+        let folder = parent.into().canonicalize().unwrap().join(name);
         for part in ["", "work", "tmp"] {
             fs::create_dir(folder.join(part)).unwrap();
             fs::set_permissions(folder.join(part), fs::Permissions::from_mode(0o777)).unwrap();
@@ -44,7 +44,7 @@ impl TestDir {
     }
 
     pub fn unprivileged_in(parent: impl Into<PathBuf>) -> Self {
-        let mut dir = Self::new_in(parent.into());
+        let mut dir = Self::new_in(parent);
         dir.uid = is_root().then_some(NOBODY);
         dir
     }

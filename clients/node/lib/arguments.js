@@ -56,9 +56,9 @@ export function spell([name, value]) {
 }
 
 /**
- * The last arguments, and any text that must be sent as a script instead.
+ * The last arguments, and any text that must be sent on an fd instead.
  * @param {unknown} command
- * @returns {{ words: string[], script?: string }}
+ * @returns {{ words: string[], text?: string }}
  */
 export function readCommand(command) {
   if (command === null) return { words: [] };
@@ -70,18 +70,7 @@ export function readCommand(command) {
   }
   const text = encode("the command", command);
   const fits = Buffer.byteLength(text) <= MAX_INLINE_TEXT && !text.startsWith("-");
-  return fits ? { words: ["-c", text] } : { words: [], script: asScript(text) };
-}
-
-/**
- * Unlike -c, --script drops a leading BOM, and the CRs if every line ends in CRLF.
- * A space before the text and an empty line after it prevent that, and move no line.
- * @param {string} text
- */
-function asScript(text) {
-  const before = text.startsWith("\ufeff") ? " " : "";
-  const after = text.includes("\r\n") && !/(?<!\r)\n/.test(text) ? "\n\n" : "";
-  return before + text + after;
+  return fits ? { words: ["-c", text] } : { words: [], text };
 }
 
 /**

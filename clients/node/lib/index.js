@@ -4,4 +4,4 @@
 export { AbortError } from "./abort.js";
 export { check, run } from "./calls.js";
 export { start } from "./job.js";
-export { SUPERVISOR } from "./supervisor.js";
+export { SUPERVISOR } from "./pair.js";

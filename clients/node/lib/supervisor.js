@@ -5,9 +5,9 @@ import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { constants } from "node:os";
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
 import { onAbort } from "./abort.js";
 import { readCommand, readFlags, spell } from "./arguments.js";
+import { SUPERVISOR } from "./pair.js";
 import { NoResult } from "./result.js";
 import { PATH_OPTIONS } from "./tables.js";
 
@@ -18,11 +18,9 @@ import { PATH_OPTIONS } from "./tables.js";
  * @property {AbortSignal | undefined} [signal]
  * @property {string} [cwd] The supervisor's own working directory.
  * @property {NodeJS.ProcessEnv} [env] The supervisor's own variables.
- * @property {number} [state] The fd of the file for --state.
+ * @property {number} [state] The fd of the file for --session-fd.
  * @property {(supervisor: Supervisor) => void} [onStart]
  */
-
-export const SUPERVISOR = fileURLToPath(new URL("../bin/supervisor", import.meta.url));
 
 const FD_PATH = /^\/(?:dev|proc\/self)\/fd\/(\d+)$/;
 const STANDARD_PATHS = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
@@ -40,7 +38,7 @@ export class Supervisor {
    */
   constructor(mode, command, options, stdin, { signal, cwd, env, state, onStart } = {}) {
     const flags = readFlags(options, mode === "check");
-    const { words, script } = readCommand(command);
+    const { words, text: longText } = readCommand(command);
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       throw new TypeError("the option signal is an AbortSignal");
     }
@@ -52,16 +50,16 @@ export class Supervisor {
     const resultFd = mode === "relay" ? stdio.push("pipe") - 1 : 1;
     /** What to send on which of the supervisor's fds. @type {Map<number, string>} */
     const sent = new Map();
-    const pathTo = (/** @type {string} */ data) => {
+    const send = (/** @type {string} */ data) => {
       sent.set(stdio.length, data);
-      return `/dev/fd/${stdio.push("pipe") - 1}`;
+      return stdio.push("pipe") - 1;
     };
     // Every user can read a command line, so no variable's value goes there.
     const variables = flags.filter(([name]) => name === "env").map(([, value]) => `${value}\0`);
     const others = flags.filter(([name]) => name !== "env");
-    if (variables.length > 0) others.push(["envFile", pathTo(variables.join(""))]);
-    if (script !== undefined) others.push(["script", pathTo(script)]);
-    if (state !== undefined) others.push(["state", `/dev/fd/${stdio.push(state) - 1}`]);
+    if (variables.length > 0) others.push(["envFile", `/dev/fd/${send(variables.join(""))}`]);
+    if (longText !== undefined) others.push(["textFd", `${send(longText)}`]);
+    if (state !== undefined) others.push(["sessionFd", `${stdio.push(state) - 1}`]);
     // What Node calls a pipe is a socket, which the job could not open as /dev/stdout.
     const own = [
       ...(mode === "check" ? ["check"] : ["--quiet", "--pipes", `--parent=${process.pid}`]),

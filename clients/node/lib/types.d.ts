@@ -1,7 +1,7 @@
 // Generated from the flag table and docs/schema. Run scripts/generate to update it.
 
 export interface CheckOptions {
-  /** `--profile NAME|PATH`: start from agent, ci, service, untrusted or a file of flags. */
+  /** `--profile NAME|PATH`: agent, agent-unconfined, ci, service, untrusted or a file. */
   profile?: string | URL | false | undefined;
   /** `--no-profile`: undo `--profile`. */
   noProfile?: boolean | undefined;
@@ -74,7 +74,7 @@ export interface Options extends CheckOptions {
   resultFd?: string | number | false | undefined;
   /** `--no-result-fd`: undo `--result-fd`. */
   noResultFd?: boolean | undefined;
-  /** `--on-output-limit kill|truncate|stdout`: end the job, keep its head and tail, or end it only for stdout (default: kill). */
+  /** `--on-output-limit kill|truncate|stdout`: end it, keep head and tail, or end for stdout (default: kill). */
   onOutputLimit?: "kill" | "truncate" | "stdout" | undefined;
   /** `--merge`: send the job's stderr into its stdout, in the order written. */
   merge?: boolean | undefined;
@@ -118,7 +118,7 @@ export interface Options extends CheckOptions {
   allowEnv?: string | readonly (string)[] | false | undefined;
   /** `--no-allow-env`: undo `--allow-env`. */
   noAllowEnv?: boolean | undefined;
-  /** `--allow-safe-env NAME[,NAME]`: pass these variables on, unless they hold a URL with credentials. */
+  /** `--allow-safe-env NAME[,NAME]`: pass these variables on, without their secrets; PREFIX* works. */
   allowSafeEnv?: string | readonly (string)[] | false | undefined;
   /** `--no-allow-safe-env`: undo `--allow-safe-env`. */
   noAllowSafeEnv?: boolean | undefined;
@@ -186,7 +186,7 @@ export interface Options extends CheckOptions {
   confine?: "write" | "all" | false | undefined;
   /** `--no-confine`: undo `--confine`. */
   noConfine?: boolean | undefined;
-  /** `--read PATH`: let the job read PATH under --confine all. */
+  /** `--read PATH`: let the job read PATH, under --confine all or inside a hidden path. */
   read?: string | URL | readonly (string | URL)[] | false | undefined;
   /** `--no-read`: undo `--read`. */
   noRead?: boolean | undefined;
@@ -202,12 +202,24 @@ export interface Options extends CheckOptions {
   noAllowHost?: boolean | undefined;
   /** `--no-network`: the same as --network none. */
   noNetwork?: boolean | undefined;
-  /** `--git-worktree`: under --confine, let a linked git worktree write to its repository. */
+  /** `--git-worktree`: under --confine, let the job write to the whole git repository that it starts in. */
   gitWorktree?: boolean | undefined;
   /** `--no-git-worktree`: undo `--git-worktree`. */
   noGitWorktree?: boolean | undefined;
-  /** `--isolate auto|always|never`: give the job namespaces of its own (default: never). */
-  isolate?: "auto" | "always" | "never" | undefined;
+  /** `--guard-git`: undo hooks and settings that would make git run a program after the job. */
+  guardGit?: boolean | undefined;
+  /** `--no-guard-git`: undo `--guard-git`. */
+  noGuardGit?: boolean | undefined;
+  /** `--read-toolchain`: under --confine all, let the job read the installation that its command belongs to. */
+  readToolchain?: boolean | undefined;
+  /** `--no-read-toolchain`: undo `--read-toolchain`. */
+  noReadToolchain?: boolean | undefined;
+  /** `--explain`: trace the job, so that the result lists exactly what it was denied. */
+  explain?: boolean | undefined;
+  /** `--no-explain`: undo `--explain`. */
+  noExplain?: boolean | undefined;
+  /** `--isolate always|auto|fallback|never`: give the job namespaces of its own (default: never). */
+  isolate?: "always" | "auto" | "fallback" | "never" | undefined;
   /** `--read-only PATH`: keep the job from changing PATH. */
   readOnly?: string | URL | readonly (string | URL)[] | false | undefined;
   /** `--no-read-only`: undo `--read-only`. */
@@ -216,11 +228,17 @@ export interface Options extends CheckOptions {
   hide?: string | URL | readonly (string | URL)[] | false | undefined;
   /** `--no-hide`: undo `--hide`. */
   noHide?: boolean | undefined;
-  /** `--no-outside-sockets`: put UNIX sockets that the job did not make out of its reach. */
+  /** `--redact [NAME=]FILE`: hide the secrets in FILE, and point the variable NAME at a copy without them. */
+  redact?: string | URL | readonly (string | URL)[] | false | undefined;
+  /** `--no-redact`: undo `--redact`. */
+  noRedact?: boolean | undefined;
+  /** `--sockets all|roots|none`: which UNIX sockets the job can reach, besides its own (default: all). */
+  sockets?: "all" | "roots" | "none" | undefined;
+  /** `--no-outside-sockets`: the same as --sockets none. */
   noOutsideSockets?: boolean | undefined;
   /** `--outside-sockets`: undo `--no-outside-sockets`. */
   outsideSockets?: boolean | undefined;
-  /** `--allow-socket PATH`: as --no-outside-sockets, but let the job reach PATH. */
+  /** `--allow-socket PATH`: let the job reach the UNIX socket PATH; alone, it implies --sockets none. */
   allowSocket?: string | URL | readonly (string | URL)[] | false | undefined;
   /** `--no-allow-socket`: undo `--allow-socket`. */
   noAllowSocket?: boolean | undefined;
@@ -332,6 +350,7 @@ export interface Enforcement {
   /** The value is the number of paths. */
   read_only?: Enforced;
   shield?: Enforced;
+  sockets?: Enforced;
   stack?: Enforced;
   user?: Enforced;
   wall?: Enforced;

@@ -19,8 +19,8 @@ from ._generated import (
     Verdict,
 )
 from ._job import AsyncJob, Job, astart, start
+from ._pair import SUPERVISOR
 from ._stream import AsyncStream, Stream
-from ._supervisor import SUPERVISOR
 
 __all__ = [
     "SUPERVISOR",

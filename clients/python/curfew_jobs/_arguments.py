@@ -1,6 +1,5 @@
 """Turns a command and options into the supervisor's arguments, without judging values."""
 
-import codecs
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -69,30 +68,18 @@ def spell(name: str, value: bytes | None = None) -> bytes:
 
 
 def read_command(command: Command) -> tuple[list[bytes], bytes | None]:
-    """The last arguments, and any text that must be sent as a script instead."""
+    """The last arguments, and any text that must be sent on an fd instead."""
     if command is None:
         return [], None
     if isinstance(command, (str, bytes)):
         text = encode("the command", command)
         if len(text) > MAX_INLINE_TEXT or text.startswith(b"-"):
-            return [], as_script(text)
+            return [], text
         return [b"-c", text], None
     words = [command] if isinstance(command, os.PathLike) else command
     if not isinstance(words, Sequence):
         raise TypeError(f"the command is text or a list, not {type(command).__name__}")
     return [b"--", *(encode("the command", word) for word in words)], None
-
-
-def as_script(text: bytes) -> bytes:
-    """Unlike -c, --script drops a leading BOM, and the CRs if every line ends in CRLF.
-
-    A space before the text and an empty line after it prevent that, and move no line.
-    """
-    if text.startswith(codecs.BOM_UTF8):
-        text = b" " + text
-    if 0 < text.count(b"\r\n") == text.count(b"\n"):
-        text += b"\n\n"
-    return text
 
 
 def unknown_option(name: str, known: Iterable[str]) -> TypeError:

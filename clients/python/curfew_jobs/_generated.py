@@ -108,11 +108,20 @@ FLAGS = {
     "no_network": "switch",
     "git_worktree": "switch",
     "no_git_worktree": "switch",
+    "guard_git": "switch",
+    "no_guard_git": "switch",
+    "read_toolchain": "switch",
+    "no_read_toolchain": "switch",
+    "explain": "switch",
+    "no_explain": "switch",
     "isolate": "single",
     "read_only": "list",
     "no_read_only": "switch",
     "hide": "list",
     "no_hide": "switch",
+    "redact": "list",
+    "no_redact": "switch",
+    "sockets": "single",
     "no_outside_sockets": "switch",
     "outside_sockets": "switch",
     "allow_socket": "list",
@@ -192,8 +201,15 @@ NEGATIONS = {
     "allow_host": "no_allow_host",
     "git_worktree": "no_git_worktree",
     "no_git_worktree": "git_worktree",
+    "guard_git": "no_guard_git",
+    "no_guard_git": "guard_git",
+    "read_toolchain": "no_read_toolchain",
+    "no_read_toolchain": "read_toolchain",
+    "explain": "no_explain",
+    "no_explain": "explain",
     "read_only": "no_read_only",
     "hide": "no_hide",
+    "redact": "no_redact",
     "no_outside_sockets": "outside_sockets",
     "outside_sockets": "no_outside_sockets",
     "allow_socket": "no_allow_socket",
@@ -247,6 +263,7 @@ PATH_OPTIONS = {
     "write",
     "read_only",
     "hide",
+    "redact",
     "allow_socket",
     "cgroup",
     "launcher",
@@ -255,7 +272,7 @@ PATH_OPTIONS = {
 
 class CheckOptions(TypedDict, total=False):
     profile: PathValue | Literal[False] | None
-    """`--profile NAME|PATH`: start from agent, ci, service, untrusted or a file of flags."""
+    """`--profile NAME|PATH`: agent, agent-unconfined, ci, service, untrusted or a file."""
     no_profile: bool | None
     """`--no-profile`: undo `--profile`."""
     script: PathValue | None
@@ -328,7 +345,7 @@ class Options(CheckOptions, total=False):
     no_result_fd: bool | None
     """`--no-result-fd`: undo `--result-fd`."""
     on_output_limit: Literal["kill", "truncate", "stdout"] | None
-    """`--on-output-limit kill|truncate|stdout`: end the job, keep its head and tail, or end it only for stdout (default: kill)."""
+    """`--on-output-limit kill|truncate|stdout`: end it, keep head and tail, or end for stdout (default: kill)."""
     merge: bool | None
     """`--merge`: send the job's stderr into its stdout, in the order written."""
     no_merge: bool | None
@@ -372,7 +389,7 @@ class Options(CheckOptions, total=False):
     no_allow_env: bool | None
     """`--no-allow-env`: undo `--allow-env`."""
     allow_safe_env: str | Iterable[str] | Literal[False] | None
-    """`--allow-safe-env NAME[,NAME]`: pass these variables on, unless they hold a URL with credentials."""
+    """`--allow-safe-env NAME[,NAME]`: pass these variables on, without their secrets; PREFIX* works."""
     no_allow_safe_env: bool | None
     """`--no-allow-safe-env`: undo `--allow-safe-env`."""
     inherit_env: bool | None
@@ -440,7 +457,7 @@ class Options(CheckOptions, total=False):
     no_confine: bool | None
     """`--no-confine`: undo `--confine`."""
     read: PathValue | Iterable[PathValue] | Literal[False] | None
-    """`--read PATH`: let the job read PATH under --confine all."""
+    """`--read PATH`: let the job read PATH, under --confine all or inside a hidden path."""
     no_read: bool | None
     """`--no-read`: undo `--read`."""
     write: PathValue | Iterable[PathValue] | Literal[False] | None
@@ -456,11 +473,23 @@ class Options(CheckOptions, total=False):
     no_network: bool | None
     """`--no-network`: the same as --network none."""
     git_worktree: bool | None
-    """`--git-worktree`: under --confine, let a linked git worktree write to its repository."""
+    """`--git-worktree`: under --confine, let the job write to the whole git repository that it starts in."""
     no_git_worktree: bool | None
     """`--no-git-worktree`: undo `--git-worktree`."""
-    isolate: Literal["auto", "always", "never"] | None
-    """`--isolate auto|always|never`: give the job namespaces of its own (default: never)."""
+    guard_git: bool | None
+    """`--guard-git`: undo hooks and settings that would make git run a program after the job."""
+    no_guard_git: bool | None
+    """`--no-guard-git`: undo `--guard-git`."""
+    read_toolchain: bool | None
+    """`--read-toolchain`: under --confine all, let the job read the installation that its command belongs to."""
+    no_read_toolchain: bool | None
+    """`--no-read-toolchain`: undo `--read-toolchain`."""
+    explain: bool | None
+    """`--explain`: trace the job, so that the result lists exactly what it was denied."""
+    no_explain: bool | None
+    """`--no-explain`: undo `--explain`."""
+    isolate: Literal["always", "auto", "fallback", "never"] | None
+    """`--isolate always|auto|fallback|never`: give the job namespaces of its own (default: never)."""
     read_only: PathValue | Iterable[PathValue] | Literal[False] | None
     """`--read-only PATH`: keep the job from changing PATH."""
     no_read_only: bool | None
@@ -469,12 +498,18 @@ class Options(CheckOptions, total=False):
     """`--hide PATH`: keep the job from reading or changing PATH."""
     no_hide: bool | None
     """`--no-hide`: undo `--hide`."""
+    redact: PathValue | Iterable[PathValue] | Literal[False] | None
+    """`--redact [NAME=]FILE`: hide the secrets in FILE, and point the variable NAME at a copy without them."""
+    no_redact: bool | None
+    """`--no-redact`: undo `--redact`."""
+    sockets: Literal["all", "roots", "none"] | None
+    """`--sockets all|roots|none`: which UNIX sockets the job can reach, besides its own (default: all)."""
     no_outside_sockets: bool | None
-    """`--no-outside-sockets`: put UNIX sockets that the job did not make out of its reach."""
+    """`--no-outside-sockets`: the same as --sockets none."""
     outside_sockets: bool | None
     """`--outside-sockets`: undo `--no-outside-sockets`."""
     allow_socket: PathValue | Iterable[PathValue] | Literal[False] | None
-    """`--allow-socket PATH`: as --no-outside-sockets, but let the job reach PATH."""
+    """`--allow-socket PATH`: let the job reach the UNIX socket PATH; alone, it implies --sockets none."""
     no_allow_socket: bool | None
     """`--no-allow-socket`: undo `--allow-socket`."""
     no_sharing: bool | None
@@ -589,6 +624,7 @@ class Enforcement(TypedDict, total=False):
     read_only: Enforced
     """The value is the number of paths."""
     shield: Enforced
+    sockets: Enforced
     stack: Enforced
     user: Enforced
     wall: Enforced

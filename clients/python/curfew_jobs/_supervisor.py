@@ -14,9 +14,7 @@ from typing import Any
 from ._arguments import Command, NoResult, read_command, read_flags, spell
 from ._generated import PATH_OPTIONS, Result
 from ._memory_file import memory_file
-
-SUPERVISOR = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin/supervisor")
-"""The path of the supervisor in this package. The launcher lies beside it."""
+from ._pair import SUPERVISOR
 
 # A result without output is shorter than this, so it comes in one atomic write.
 MAX_RESULT = 4096
@@ -28,7 +26,7 @@ STANDARD_PATHS = {b"/dev/stdin": 0, b"/dev/stdout": 1, b"/dev/stderr": 2}
 class Supervisor:
     """Starts at once. It cancels its job when this process ends, but not when the thread does.
 
-    `own_flags` come before the options, and so do `own_fds`: flags that each name a file.
+    `own_flags` come before the options, and so do `own_fds`: flags that each name an fd.
     `popen` holds further arguments for Popen.
     """
 
@@ -43,7 +41,7 @@ class Supervisor:
         **popen: Any,
     ) -> None:
         flags = read_flags(options, check=check)
-        words, script = read_command(command)
+        words, text = read_command(command)
         self._cancel_signal: int | None = None
 
         arguments = [os.fsencode(SUPERVISOR), *own_flags]
@@ -51,20 +49,20 @@ class Supervisor:
         variables = b""
         with contextlib.ExitStack() as opened:
 
-            def path_to(name: str, fd: int) -> bytes:
+            def give(name: str, fd: int) -> int:
                 # The supervisor's fds 0 to 2 are not ours, so it gets a copy.
                 fds.append(duplicate(name, fd))
                 opened.callback(os.close, fds[-1])
-                return b"/dev/fd/%d" % fds[-1]
+                return fds[-1]
 
             for name, own_fd in (own_fds or {}).items():
-                arguments.append(spell(name, path_to(name, own_fd)))
+                arguments.append(spell(name, b"%d" % give(name, own_fd)))
             for name, value in flags:
                 if name == "env" and value is not None:
                     variables += value + b"\0"
                     continue
                 if name in PATH_OPTIONS and (fd := named_fd(value or b"")) is not None:
-                    value = path_to(name, fd)
+                    value = b"/dev/fd/%d" % give(name, fd)
                 elif name == "pass_fd" and value == b"all":
                     fds += inheritable_fds()
                 elif name in ("pass_fd", "result_fd") and value and value.isdigit():
@@ -72,10 +70,10 @@ class Supervisor:
                     fds.append(int(value))
                 arguments.append(spell(name, value))
             # Every user can read a command line, so no variable's value goes there.
-            for name, data in (("env_file", variables), ("script", script)):
+            for name, form, data in (("env_file", b"/dev/fd/%d", variables), ("text_fd", b"%d", text)):
                 if data:
                     with memory_file(data) as file:
-                        arguments.append(spell(name, path_to(name, file.fileno())))
+                        arguments.append(spell(name, form % give(name, file.fileno())))
             self.process = spawn(arguments + words, fds, popen)
 
     def communicate(self) -> tuple[bytes, bytes]:

@@ -4,7 +4,7 @@ use curfew_supervisor::cli::Mode;
 use curfew_supervisor::cli::flags::{self, Flag};
 
 /// The flags that each client gives by itself.
-const CLIENTS_OWN: [&str; 3] = ["json", "die-with-parent", "parent"];
+const CLIENTS_OWN: [&str; 4] = ["json", "die-with-parent", "parent", "session-fd"];
 
 pub struct ClientOption {
     /// The flag's long name, without its dashes.

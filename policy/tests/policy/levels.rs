@@ -49,7 +49,7 @@ fn ksadks_rules_judge_only_what_the_code_spells_out() {
 fn the_last_setting_counts() {
     let text = "git push -f; git reset --hard; kill 1";
     for (settings, expected) in [
-        ("git=block", "kill remote discards"),
+        ("git=block", "remote discards kill"),
         (
             "git=block git.discards_work=warn shell=off",
             "remote ~discards",

@@ -54,7 +54,7 @@ fn a_detail_is_one_short_line() {
     let verdict = Project::new().shell(format!("kill 'a\nb' \"$x\" {}", "y".repeat(100_000)));
     let detail = &verdict.findings[0].detail;
     assert!(
-        detail.starts_with("`kill 'a b' … yyy") && detail.len() < 200,
+        detail.starts_with("`kill 'a b' $x yyy") && detail.len() < 200,
         "{detail}"
     );
 }

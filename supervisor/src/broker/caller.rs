@@ -1,8 +1,9 @@
 //! The thread of the job that is waiting in a call, as /proc shows it.
 
 use crate::sys::process::with_file_access_of;
-use rustix::fd::RawFd;
-use rustix::fs::{Dir, Mode, OFlags, open, stat};
+use crate::track::procfs::read_whole;
+use rustix::fd::{OwnedFd, RawFd};
+use rustix::fs::{CWD, Dir, Mode, OFlags, open, stat};
 use rustix::io::{Errno, Result, pread};
 use rustix::process::{getegid, geteuid};
 
@@ -25,6 +26,54 @@ impl Caller {
             Ok(size) if size == buffer.len() => Ok(()),
             _ => Err(Errno::FAULT),
         }
+    }
+
+    /// A C string of the caller's, without its NUL.
+    pub fn read_string(self, mut address: u64) -> Result<Vec<u8>> {
+        // The page after the string's end may not be mapped, and most paths are short.
+        const STEP: u64 = 256;
+        let mut text = Vec::new();
+        while text.len() < libc::PATH_MAX as usize {
+            let part = &mut [0; STEP as usize][..(STEP - address % STEP) as usize];
+            self.read(address, part)?;
+            let end = memchr::memchr(0, part);
+            text.extend(&part[..end.unwrap_or(part.len())]);
+            if end.is_some() {
+                return Ok(text);
+            }
+            address = address.wrapping_add(part.len() as u64);
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    /// An O_PATH fd for what the caller has open as `fd`. AT_FDCWD is its working directory.
+    pub fn open_fd(self, fd: RawFd) -> Result<OwnedFd> {
+        if fd == libc::AT_FDCWD {
+            return self.open_link("cwd");
+        }
+        self.open_link(&format!("fd/{fd}")).map_err(|errno| {
+            if errno == Errno::NOENT {
+                Errno::BADF
+            } else {
+                errno
+            }
+        })
+    }
+
+    /// The same for a link in its /proc folder, such as `root`.
+    pub fn open_link(self, name: &str) -> Result<OwnedFd> {
+        let path = format!("/proc/{}/{name}", self.0);
+        self.inspect(|| open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()))
+    }
+
+    /// The number on the line that starts with `label`, in a file of its /proc folder.
+    pub fn field(self, file: &str, label: &str) -> Option<u32> {
+        let path = format!("/proc/{}/{file}", self.0);
+        let text = self.inspect(|| read_whole(CWD, &path)).ok()?;
+        let value = text
+            .split(|&byte| byte == b'\n')
+            .find_map(|line| line.strip_prefix(label.as_bytes()))?;
+        str::from_utf8(value).ok()?.trim().parse().ok()
     }
 
     /// The inode number of the socket that the caller has open as `fd`.

@@ -1,24 +1,38 @@
 //! The broker: a thread of the keeper that answers the calls which the job's seccomp filter holds.
 //!
-//! A process can have only one listener, so every mechanism that needs one adds a [`Service`] here.
+//! A process can have only one listener, so each kind of call has its [`Service`] here.
 
 mod caller;
+mod metadata;
+mod opens;
+mod processes;
+mod reservations;
+mod shared_memory;
+mod terminals;
 
 pub use caller::Caller;
+pub use metadata::{Metadata, served_calls, unserved_calls};
+pub use opens::Opens;
+pub use processes::{OwnProcesses, PRIORITY, SCHEDULING};
+pub use reservations::Fallocate;
+pub use shared_memory::SharedMemory;
+pub use terminals::Terminals;
 
-use crate::contain::seccomp::Filter;
-use crate::error::{Context, Error, error, reason};
+use crate::error::{Context, Error, reason};
+use crate::log::BestEffort;
 use crate::sys::notify::{self, Answer, Listener, Notification};
-use crate::thread::Thread;
+use crate::thread::{self, Thread};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fd::{AsRawFd, OwnedFd};
+use rustix::fd::OwnedFd;
 use rustix::io::{Errno, IoSliceMut};
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketFlags, SocketType,
     recvmsg, socketpair,
 };
-use rustix::thread::{CapabilitySet, capabilities};
+use rustix::process::Pid;
+use rustix::thread::{CapabilitySet, capabilities, gettid, set_capabilities};
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// How often a service is reminded of work that it has put off.
@@ -37,19 +51,32 @@ pub trait Service: Send {
     fn catch_up(&mut self, _listener: &Listener) {}
 }
 
+/// Why this host can have no broker.
+#[derive(Debug, thiserror::Error)]
+pub enum NoListener {
+    #[error("there is no /proc to read the job's calls from")]
+    NoProc,
+    #[error("kernel.yama.ptrace_scope forbids reading the job's calls")]
+    Yama,
+    #[error("the one seccomp listener that a process can have is taken, as by an outer supervisor")]
+    Taken,
+    #[error("a seccomp listener was refused ({})", reason(*.0))]
+    Refused(Errno),
+    #[error(transparent)]
+    Thread(#[from] Error),
+}
+
 /// Gathers services, on a thread that is known to be able to run them.
 pub struct Broker {
-    pub thread: Thread,
-    pub services: Vec<Box<dyn Service>>,
-    /// The rules that send the services their calls.
-    pub filter: Filter,
+    thread: Thread,
+    thread_id: Pid,
+    services: Vec<Box<dyn Service>>,
 }
 
 impl Broker {
-    /// The error says what this host lacks.
-    pub fn new() -> Result<Self, Error> {
+    pub fn new() -> Result<Self, NoListener> {
         if !crate::track::proc_is_usable() {
-            return Err(error!("there is no /proc to read the job's calls from"));
+            return Err(NoListener::NoProc);
         }
         let scope =
             std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
@@ -57,32 +84,35 @@ impl Broker {
             capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_PTRACE))
         };
         if scope.trim() == "3" || scope.trim() == "2" && !may_trace() {
-            return Err(error!(
-                "kernel.yama.ptrace_scope forbids reading the job's calls"
-            ));
+            return Err(NoListener::Yama);
         }
         let thread = Thread::start("curfew-broker")?;
-        match thread.call(notify::try_on_this_thread) {
-            Err(Errno::BUSY) => Err(error!(
-                "the one seccomp listener that a process can have is taken, as by an outer supervisor"
-            )),
-            other => {
-                other.map_err(|errno| error!("a seccomp listener was refused ({})", reason(errno)))
-            }
-        }?;
-        Ok(Self {
-            thread,
-            services: Vec::new(),
-            filter: Filter::default(),
-        })
+        match thread.call(|| notify::try_on_this_thread().map(|()| gettid())) {
+            Ok(thread_id) => Ok(Self {
+                thread,
+                thread_id,
+                services: Vec::new(),
+            }),
+            Err(Errno::BUSY) => Err(NoListener::Taken),
+            Err(errno) => Err(NoListener::Refused(errno)),
+        }
     }
 
-    /// Returns the launcher's option, and the socket that it names, to which the listener is sent.
-    pub fn start(self) -> Result<(String, OwnedFd), Error> {
+    pub fn thread_id(&self) -> Pid {
+        self.thread_id
+    }
+
+    pub fn add(&mut self, service: impl Service + 'static) {
+        self.services.push(Box::new(service));
+    }
+
+    /// Returns the socket to which the launcher is to send the listener. What the broker does for the
+    /// job, it does with no more than the job's `capabilities`.
+    pub fn start(self, capabilities: u64) -> Result<OwnedFd, Error> {
         let Self {
             thread,
             mut services,
-            filter,
+            ..
         } = self;
         let (ours, launchers) = socketpair(
             AddressFamily::UNIX,
@@ -92,16 +122,34 @@ impl Broker {
         )
         .cannot("make a socket pair")?;
         thread.finish_with(move || {
-            if let Some(listener) = receive_listener(ours) {
-                answer_calls(&listener, &mut services);
+            let Some(listener) = receive_listener(ours).map(Rc::new) else {
+                return;
+            };
+            if let Err(errno) = keep_only(capabilities) {
+                thread::note_failure(reason(errno));
+                services.clear();
             }
+            let after_panic = listener.clone();
+            thread::on_panic(move || answer_calls(&after_panic, &mut []));
+            answer_calls(&listener, &mut services);
         });
-        let program = filter.to_hex().unwrap_or_default();
-        Ok((
-            format!("--notify={}:{program}", launchers.as_raw_fd()),
-            launchers,
-        ))
+        Ok(launchers)
     }
+}
+
+/// Drops this thread's other capabilities, but for those that it takes to look into the job.
+fn keep_only(jobs: u64) -> rustix::io::Result<()> {
+    let own = CapabilitySet::SETUID
+        | CapabilitySet::SETGID
+        | CapabilitySet::SYS_PTRACE
+        | CapabilitySet::SYS_NICE;
+    let (mut sets, kept) = (
+        capabilities(None)?,
+        CapabilitySet::from_bits_retain(jobs) | own,
+    );
+    sets.effective &= kept;
+    sets.permitted &= kept;
+    set_capabilities(None, sets)
 }
 
 fn receive_listener(channel: OwnedFd) -> Option<Listener> {
@@ -127,7 +175,7 @@ fn answer_calls(listener: &Listener, services: &mut [Box<dyn Service>]) {
         let busy = services.iter().any(|service| service.is_busy());
         let timeout = TICK.try_into().ok().filter(|_| busy);
         let mut watched = [PollFd::new(listener, PollFlags::IN)];
-        let _ = poll(&mut watched, timeout.as_ref());
+        poll(&mut watched, timeout.as_ref()).or_log("wait for the job's calls");
         let events = watched[0].revents();
         if events.contains(PollFlags::IN) {
             if let Ok(call) = listener.receive()

@@ -2,14 +2,14 @@
 
 mod question;
 
+use crate::cli::read::{self, command};
 use crate::cli::{Arguments, Id};
-use crate::error::{Context, Error, error};
+use crate::error::{Context, Error, invalid};
 use crate::output::print;
-use crate::policy::PolicySettings;
-use crate::settings::command;
 use crate::sys::fd::Blocking;
+use crate::{plan, policy, probe, sys};
 use curfew_common::exit;
-use curfew_policy::Verdict;
+use curfew_policy::{Policy, Verdict};
 use rustix::stdio::stdin;
 use serde::Serialize;
 use std::ffi::OsStr;
@@ -29,18 +29,25 @@ struct Answer {
 }
 
 pub fn run(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<u8, Error> {
-    let policy = PolicySettings::read_alone(arguments, caller);
+    let policy = read::policy(arguments, caller).and_then(|(given, rules)| {
+        Ok(plan::policy(
+            &given,
+            &rules,
+            &probe::places(&rules)?,
+            sys::landlock::abi(),
+        ))
+    });
     if arguments.has(Id::Batch) {
         if arguments.has_text() || !arguments.command.is_empty() {
-            return Err(error!(
+            return Err(invalid!(
                 "--batch reads its commands from stdin, so it takes none"
             ));
         }
         return batch(&policy?, &command::shell(arguments)?).map(|()| 0);
     }
     let checked = policy.and_then(|policy| {
-        let verdict = policy.check(&command::read(arguments)?);
-        Ok((policy.refusal(&verdict), verdict))
+        let verdict = policy::check(&policy, &command::read(arguments)?);
+        Ok((verdict.refusal_with(&policy.levels), verdict))
     });
     if arguments.has(Id::Json) {
         print_json(checked.clone().map(|(_, verdict)| verdict))?;
@@ -82,7 +89,7 @@ fn print_json(verdict: Result<Verdict, Error>) -> Result<(), Error> {
                 allowed: false,
                 ..Verdict::default()
             },
-            error: Some(error.0),
+            error: Some(error.to_string()),
         },
     };
     let mut line = serde_json::to_vec(&answer).cannot("write the answer")?;
@@ -90,7 +97,7 @@ fn print_json(verdict: Result<Verdict, Error>) -> Result<(), Error> {
     print(&line)
 }
 
-fn batch(policy: &PolicySettings, shell: &OsStr) -> Result<(), Error> {
+fn batch(policy: &Policy, shell: &OsStr) -> Result<(), Error> {
     let mut input = BufReader::with_capacity(64 << 10, Blocking(stdin()));
     loop {
         let mut line = Vec::new();
@@ -102,7 +109,7 @@ fn batch(policy: &PolicySettings, shell: &OsStr) -> Result<(), Error> {
             0 => return Ok(()),
             len if len as u64 == MAX_LINE && !line.ends_with(b"\n") => {
                 input.skip_until(b'\n').cannot("read stdin")?;
-                Err(error!("the line is longer than {} MiB", MAX_LINE >> 20))
+                Err(invalid!("the line is longer than {} MiB", MAX_LINE >> 20))
             }
             _ => match line
                 .strip_prefix("\u{feff}".as_bytes())
@@ -115,6 +122,6 @@ fn batch(policy: &PolicySettings, shell: &OsStr) -> Result<(), Error> {
         };
         // The check may need as much memory again.
         drop(line);
-        print_json(command.map(|command| policy.check(&command)))?;
+        print_json(command.map(|command| policy::check(policy, &command)))?;
     }
 }

@@ -1,7 +1,7 @@
 //! Reads one line of `check --batch`. Only the command is kept, so other keys take no memory.
 
 use crate::command::Command;
-use crate::error::{Error, error};
+use crate::error::{Error, invalid};
 use curfew_policy::MOST_WORDS;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use std::ffi::OsStr;
@@ -11,13 +11,13 @@ const SHAPE: &str = r#"give {"command": "text"} or {"command": ["program", "argu
 
 /// `shell` runs a command that is given as text.
 pub fn parse(line: &[u8], shell: &OsStr) -> Result<Command, Error> {
-    let not_json = |why| error!("the line is not JSON ({why}): {SHAPE}");
+    let not_json = |why| invalid!("the line is not JSON ({why}): {SHAPE}");
     serde_json::from_slice::<IgnoredAny>(line).map_err(not_json)?;
     let mut json = serde_json::Deserializer::from_slice(line);
     match json.deserialize_map(Question(CommandValue { shell })) {
         Ok(Some(command)) => Ok(command),
         Err(why) if !why.is_data() => Err(not_json(why)),
-        _ => Err(error!("the line has no command: {SHAPE}")),
+        _ => Err(invalid!("the line has no command: {SHAPE}")),
     }
 }
 

@@ -19,11 +19,13 @@ pub struct Flag {
     pub is_common: bool,
     /// Whether it says what to do, not how. Such a flag has no negation, and no place in a profile.
     pub is_action: bool,
+    /// The flag that it is another spelling of, and that flag's value, with `{}` for its own.
+    pub spells: Option<(Id, &'static str)>,
     has_variable: bool,
     modes: &'static [Mode],
 }
 
-/// A flag of a run, and of `settings`. The table fills in its id.
+/// A flag of a run, of `plan` and of `settings`. The table fills in its id.
 pub const fn flag(long: &'static str, value: &'static str, help: &'static str) -> Flag {
     Flag {
         id: Id::Help,
@@ -35,8 +37,9 @@ pub const fn flag(long: &'static str, value: &'static str, help: &'static str) -
         is_list: false,
         is_common: false,
         is_action: false,
+        spells: None,
         has_variable: false,
-        modes: &[Mode::Run, Mode::Settings],
+        modes: &[Mode::Run, Mode::Plan, Mode::Settings],
     }
 }
 
@@ -77,6 +80,13 @@ impl Flag {
         }
     }
 
+    pub(super) const fn means(self, id: Id, value: &'static str) -> Self {
+        Self {
+            spells: Some((id, value)),
+            ..self
+        }
+    }
+
     pub(super) const fn with_variable(self) -> Self {
         Self {
             has_variable: true,
@@ -108,7 +118,10 @@ impl Flag {
     }
 
     pub fn takes_path(&self) -> bool {
-        matches!(self.value, "FILE" | "DIR" | "PATH" | "NAME|PATH")
+        matches!(
+            self.value,
+            "FILE" | "DIR" | "PATH" | "NAME|PATH" | "[NAME=]FILE"
+        )
     }
 
     /// Whether a `CURFEW_` variable can stand in for it.

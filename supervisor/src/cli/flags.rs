@@ -9,6 +9,7 @@ use crate::units::Unit;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Run,
+    Plan,
     Check,
     Settings,
     Profile,
@@ -19,18 +20,20 @@ pub enum Mode {
 
 /// Each subcommand's name, mode and purpose.
 #[rustfmt::skip]
-pub const SUBCOMMANDS: [(&str, Mode, &str); 4] = [
+pub const SUBCOMMANDS: [(&str, Mode, &str); 5] = [
+    ("plan", Mode::Plan, "print what a job would get on this host, without running it"),
     ("check", Mode::Check, "check a command against the policy, without running it"),
     ("settings", Mode::Settings, "print the limits in force, as CURFEW_ variables"),
     ("profile", Mode::Profile, "print the flags of the built-in profile named next"),
     ("doctor", Mode::Doctor, "try each mechanism on this host"),
 ];
 
-const RUN_ONLY: &[Mode] = &[Mode::Run];
-const COMMAND: &[Mode] = &[Mode::Run, Mode::Check];
-const POLICY: &[Mode] = &[Mode::Run, Mode::Settings, Mode::Check];
+const JOB: &[Mode] = &[Mode::Run, Mode::Plan];
+const COMMAND: &[Mode] = &[Mode::Run, Mode::Plan, Mode::Check];
+const POLICY: &[Mode] = &[Mode::Run, Mode::Plan, Mode::Settings, Mode::Check];
 const EVERY_MODE: &[Mode] = &[
     Mode::Run,
+    Mode::Plan,
     Mode::Check,
     Mode::Settings,
     Mode::Profile,
@@ -66,7 +69,7 @@ macro_rules! flags {
 
         impl Id {
             /// Its place among all the flags.
-            pub(crate) fn index(self) -> usize {
+            fn index(self) -> usize {
                 enum Row { $($($id,)*)* }
                 match self {
                     Self::Limit(limit) => limit as usize,
@@ -74,8 +77,6 @@ macro_rules! flags {
                 }
             }
         }
-
-        pub const COUNT: usize = SPECS.len() + [$($(Id::$id,)*)*].len();
 
         /// The flags under their headings.
         pub static SECTIONS: [(&str, &[Flag]); 1 + [$($heading),*].len()] =
@@ -85,34 +86,36 @@ macro_rules! flags {
 
 flags! {
     "Defaults" {
-        Profile: flag("profile", "NAME|PATH", "start from agent, ci, service, untrusted or a file of flags").with_variable().modes(POLICY).common(),
+        Profile: flag("profile", "NAME|PATH", "agent, agent-unconfined, ci, service, untrusted or a file").with_variable().modes(POLICY).common(),
         NoDefaults: flag("no-defaults", "", "make none the default of every limit").common(),
     }
     "Output and result" {
-        Json: flag("json", "", "capture the output, and print one JSON result").modes(&[Mode::Run, Mode::Check, Mode::Doctor]).common(),
-        Result: flag("result", "FILE", "write the JSON result to FILE, and relay the output").modes(RUN_ONLY).common(),
-        ResultFd: flag("result-fd", "N", "write the JSON result to fd N, and relay the output").modes(RUN_ONLY),
-        OnOutputLimit: flag("on-output-limit", "kill|truncate|stdout", "end the job, keep its head and tail, or end it only for stdout").or("kill").common(),
+        Json: flag("json", "", "capture the output, and print one JSON result").modes(&[Mode::Run, Mode::Plan, Mode::Check, Mode::Doctor]).common(),
+        Result: flag("result", "FILE", "write the JSON result to FILE, and relay the output").modes(JOB).common(),
+        ResultFd: flag("result-fd", "N", "write the JSON result to fd N, and relay the output").means(Id::Result, "/dev/fd/{}").modes(JOB),
+        OnOutputLimit: flag("on-output-limit", "kill|truncate|stdout", "end it, keep head and tail, or end for stdout").or("kill").common(),
         Merge: flag("merge", "", "send the job's stderr into its stdout, in the order written"),
         Pty: flag("pty", "", "give the job a new terminal for its output, and with -i its input").common(),
         Pipes: flag("pipes", "", "give the job pipes in place of sockets, so that it can open /dev/stdout"),
         Plain: flag("plain", "", "drop terminal escapes, and keep the last form of a redrawn line"),
-        Tee: flag("tee", "FILE", "copy all output to FILE as it comes, past the cap too").modes(RUN_ONLY),
+        Tee: flag("tee", "FILE", "copy all output to FILE as it comes, past the cap too").modes(JOB),
         TeeLimit: flag("tee-limit", "SIZE", "the most that --tee writes, or none").or("64M"),
         Hints: flag("hints", "", "write hints to stderr even if it is no terminal"),
         Quiet: flag("quiet", "", "write none of the supervisor's own lines to stderr").short('q').common(),
     }
     "The job" {
         Shell: flag("", "TEXT", "run TEXT with the shell").short('c').modes(COMMAND).action().common(),
+        TextFd: flag("text-fd", "N", "as -c, for text too long for an argument: read it from fd N").modes(COMMAND).action(),
         Script: flag("script", "FILE", "run the text in FILE with the shell; - is stdin").modes(COMMAND).action(),
         ShellProgram: flag("shell", "PROGRAM", "the shell that runs -c and --script").or("/bin/sh").modes(POLICY),
         Env: flag("env", "NAME=VALUE", "set a variable for the job").list().common(),
         EnvFile: flag("env-file", "FILE", "set the variables in FILE: NAME=VALUE lines, or as env -0 prints them").list(),
         AllowEnv: flag("allow-env", "NAME[,NAME]", "pass these variables on, besides PATH, LANG, LC_ALL and TZ").list().with_variable().common(),
-        AllowSafeEnv: flag("allow-safe-env", "NAME[,NAME]", "pass these variables on, unless they hold a URL with credentials").list(),
+        AllowSafeEnv: flag("allow-safe-env", "NAME[,NAME]", "pass these variables on, without their secrets; PREFIX* works").list(),
         InheritEnv: flag("inherit-env", "", "pass all variables on"),
         NoEnvDefaults: flag("no-env-defaults", "", "add no PATH, LANG or CI of the supervisor's own"),
         Home: flag("home", "DIR", "set HOME for the job, also under --scratch").modes(POLICY),
+        SessionFd: flag("session-fd", "N", "carry the shell's directory and exported variables from job to job in this file").modes(JOB),
         Scratch: flag("scratch", "", "give the job a fresh HOME and TMPDIR, removed afterwards").common(),
         Fresh: flag("fresh", "", "run the job in a new, empty folder, removed afterwards").common(),
         CopyIn: flag("copy-in", "PATH[:NAME]", "as --fresh, and copy a file or a tree into that folder").list(),
@@ -132,22 +135,27 @@ flags! {
         SignalTo: flag("signal-to", "command|group", "send signals to the command alone, or to its group").or("group"),
         RewriteSignal: flag("rewrite-signal", "FROM:TO", "send the job TO when the supervisor gets FROM").list(),
         SameGroup: flag("same-group", "", "leave the job in the caller's process group"),
-        DieWithParent: flag("die-with-parent", "", "cancel the job when the calling process ends"),
+        DieWithParent: flag("die-with-parent", "", "cancel the job when the calling process ends").means(Id::Parent, ""),
         Parent: flag("parent", "PID", "as --die-with-parent, even if the caller PID has ended already"),
     }
     "Containment" {
         Confine: flag("confine", "write|all", "let the job write, or also read, only in its roots").common(),
-        Read: flag("read", "PATH", "let the job read PATH under --confine all").list().common(),
+        Read: flag("read", "PATH", "let the job read PATH, under --confine all or inside a hidden path").list().common(),
         Write: flag("write", "PATH", "let the job write to PATH under --confine").list().common(),
         Network: flag("network", "all|loopback|none", "what the job can reach").or("all").common(),
         AllowHost: flag("allow-host", "HOST[:PORT]", "let the job reach only such hosts, by a proxy").list().common(),
-        NoNetwork: flag("no-network", "", "the same as --network none"),
-        GitWorktree: flag("git-worktree", "", "under --confine, let a linked git worktree write to its repository"),
-        Isolate: flag("isolate", "auto|always|never", "give the job namespaces of its own").or("never").common(),
+        NoNetwork: flag("no-network", "", "the same as --network none").means(Id::Network, "none"),
+        GitWorktree: flag("git-worktree", "", "under --confine, let the job write to the whole git repository that it starts in"),
+        GuardGit: flag("guard-git", "", "undo hooks and settings that would make git run a program after the job"),
+        ReadToolchain: flag("read-toolchain", "", "under --confine all, let the job read the installation that its command belongs to"),
+        Explain: flag("explain", "", "trace the job, so that the result lists exactly what it was denied").common(),
+        Isolate: flag("isolate", "always|auto|fallback|never", "give the job namespaces of its own").or("never").common(),
         ReadOnly: flag("read-only", "PATH", "keep the job from changing PATH").list(),
-        Hide: flag("hide", "PATH", "keep the job from reading or changing PATH").list(),
-        NoOutsideSockets: flag("no-outside-sockets", "", "put UNIX sockets that the job did not make out of its reach"),
-        AllowSocket: flag("allow-socket", "PATH", "as --no-outside-sockets, but let the job reach PATH").list(),
+        Hide: flag("hide", "PATH", "keep the job from reading or changing PATH").list().common(),
+        Redact: flag("redact", "[NAME=]FILE", "hide the secrets in FILE, and point the variable NAME at a copy without them").list(),
+        Sockets: flag("sockets", "all|roots|none", "which UNIX sockets the job can reach, besides its own").or("all"),
+        NoOutsideSockets: flag("no-outside-sockets", "", "the same as --sockets none").means(Id::Sockets, "none"),
+        AllowSocket: flag("allow-socket", "PATH", "let the job reach the UNIX socket PATH; alone, it implies --sockets none").list(),
         NoSharing: flag("no-sharing", "", "let the job share nothing with other jobs, and leave them nothing"),
         NoFork: flag("no-fork", "", "let the command start threads, but no process"),
         Cpus: flag("cpus", "LIST", "run the job on these CPUs only, as in 0,2-3"),
@@ -163,7 +171,7 @@ flags! {
         Batch: flag("batch", "", "make check answer JSON Lines from stdin").modes(&[Mode::Check]).action(),
     }
     "Other" {
-        Launcher: flag("launcher", "PATH", "use this launcher, not the one beside the supervisor").modes(&[Mode::Run, Mode::Settings, Mode::Doctor]),
+        Launcher: flag("launcher", "PATH", "use this launcher, not the one beside the supervisor").modes(&[Mode::Run, Mode::Plan, Mode::Settings, Mode::Doctor]),
         Help: flag("help", "", "describe the common flags").short('h').modes(EVERY_MODE).action(),
         HelpAll: flag("help-all", "", "describe every flag").modes(EVERY_MODE).action(),
         Version: flag("version", "", "print the version").short('V').modes(EVERY_MODE).action(),
@@ -186,7 +194,7 @@ mod tests {
     #[test]
     fn each_id_finds_its_own_row() {
         for flag in super::all() {
-            assert!(flag.id.flag().id == flag.id && flag.id.index() < super::COUNT);
+            assert!(flag.id.flag().id == flag.id);
         }
     }
 }

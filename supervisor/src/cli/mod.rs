@@ -1,25 +1,30 @@
 //! Splits the command line and its profile into flags and a command. What the values mean is up to
-//! `settings`.
+//! `read`.
 
+mod expand;
 mod flag;
 pub mod flags;
 pub mod help;
 pub(crate) mod profile;
+pub(crate) mod read;
 mod words;
 
 pub use flags::{Id, Mode};
 pub(crate) use help::help;
 
-use crate::error::{Error, Quoted, error};
+use crate::error::{Error, Quoted, invalid};
+use expand::Expander;
 use flags::SUBCOMMANDS;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use words::{Use, read_flags};
 
-/// One use of a flag.
+/// One use of a flag, and where it stands.
 pub(crate) struct Entry {
     pub id: Id,
-    /// Empty for a switch. `None` for a negation, which undoes the earlier uses.
+    /// The flag as it was written, which may be another spelling of `id`.
+    pub spelled: Id,
+    /// Empty for a switch, and for a path whose variable is unset. `None` for a negation.
     pub value: Option<OsString>,
     /// `None` on the command line.
     pub profile_line: Option<profile::Line>,
@@ -29,8 +34,6 @@ pub(crate) struct Arguments {
     pub mode: Mode,
     /// The profile's come first.
     entries: Vec<Entry>,
-    /// For each flag, the start and end of the stretch of entries that holds its uses.
-    spans: [(u32, u32); flags::COUNT],
     pub command: Vec<OsString>,
     /// The name or path of the profile.
     pub profile: Option<String>,
@@ -40,25 +43,24 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub fn parse(words: impl Iterator<Item = OsString>, environment: &[(&OsStr, &OsStr)]) -> Self {
-        let mut words = words.peekable();
+        let (mut words, expander) = (words.peekable(), Expander::new(environment));
         let mut parsed = Self {
             mode: Mode::Run,
             entries: Vec::new(),
-            spans: [(0, 0); _],
             command: Vec::new(),
             profile: None,
             mistake: None,
         };
         while let Some(word) = words.next() {
             match read_flags(&word, &mut words) {
-                Some(Ok(uses)) => parsed.add(uses),
+                Some(Ok(uses)) => parsed.add(uses, &expander),
                 Some(Err(mistake)) => _ = parsed.mistake.get_or_insert(mistake),
                 None if word == "--" => break,
                 None if parsed.read_subcommand(&word) => {}
                 None => {
                     parsed.command.push(word);
                     if parsed.mistake.is_some() || parsed.has_text() {
-                        parsed.read_after_mistake(words.by_ref().collect());
+                        parsed.read_after_mistake(words.by_ref().collect(), &expander);
                     }
                     break;
                 }
@@ -72,7 +74,7 @@ impl Arguments {
         }
         parsed.mistake = parsed.mistake.take().or_else(|| parsed.misplaced());
         if Id::Profile.flag().applies_to(parsed.mode) {
-            let loaded = parsed.load_profile(environment);
+            let loaded = parsed.load_profile(&expander);
             parsed.mistake = parsed.mistake.take().or(loaded.err());
         }
         parsed
@@ -84,46 +86,39 @@ impl Arguments {
 
     /// Whether the command is text for a shell.
     pub fn has_text(&self) -> bool {
-        self.has(Id::Shell) || self.has(Id::Script)
+        [Id::Shell, Id::TextFd, Id::Script]
+            .into_iter()
+            .any(|id| self.has(id))
     }
 
     pub fn last(&self, id: Id) -> Option<&OsStr> {
         self.uses(id).next_back()?.value.as_deref()
     }
 
-    /// Of flags that set the same thing, the one that was given last.
-    pub fn last_of(&self, ids: &[Id]) -> Option<Id> {
-        let mut given = self.entries.iter().map(|entry| entry.id);
-        given.rfind(|id| ids.contains(id))
-    }
-
     pub fn uses(&self, id: Id) -> impl DoubleEndedIterator<Item = &Entry> {
-        let (start, end) = self.spans[id.index()];
-        let searched = &self.entries[start as usize..end as usize];
-        searched.iter().filter(move |entry| entry.id == id)
+        self.entries.iter().filter(move |entry| entry.id == id)
     }
 
-    fn add(&mut self, uses: impl IntoIterator<Item = Use>) {
-        for (id, value) in uses {
+    fn add(&mut self, uses: impl IntoIterator<Item = Use>, expander: &Expander<'_>) {
+        for Use {
+            id,
+            spelled,
+            mut value,
+        } in uses
+        {
+            if id.flag().takes_path() {
+                value = value.map(|path| expander.with_home(path));
+            }
             self.entries.push(Entry {
                 id,
+                spelled,
                 value,
                 profile_line: None,
             });
-            self.note_span(self.entries.len() - 1);
         }
     }
 
-    /// To be called for each entry, in their order.
-    fn note_span(&mut self, place: usize) {
-        let (start, end) = &mut self.spans[self.entries[place].id.index()];
-        if *end == 0 {
-            *start = place as u32;
-        }
-        *end = place as u32 + 1;
-    }
-
-    fn load_profile(&mut self, environment: &[(&OsStr, &OsStr)]) -> Result<(), Error> {
+    fn load_profile(&mut self, expander: &Expander<'_>) -> Result<(), Error> {
         // Keeping only the last would silently drop the first one's containment.
         let typed = self
             .uses(Id::Profile)
@@ -131,22 +126,21 @@ impl Arguments {
         let mut typed: Vec<_> = typed.rev().map_while(|source| source).collect();
         typed.dedup();
         if let [second, first, ..] = &typed[..] {
-            return Err(error!(
+            return Err(invalid!(
                 "--profile names both {first} and {second}: give one, and start it from the other with a --profile line in its file"
             ));
         }
         let given = match self.uses(Id::Profile).next_back() {
             Some(entry) => entry.value.as_deref(),
-            None => crate::settings::variable(environment, "CURFEW_PROFILE"),
+            None => expander.variable("CURFEW_PROFILE"),
         };
         let Some(source) = given.and_then(profile::Source::parse) else {
             return Ok(());
         };
-        let mut entries = profile::load(&source, environment)?;
+        let mut entries = profile::load(&source, expander)?;
         entries.retain(|entry| entry.id.flag().applies_to(self.mode));
         entries.append(&mut self.entries);
-        (self.entries, self.spans) = (entries, [(0, 0); _]);
-        (0..self.entries.len()).for_each(|place| self.note_span(place));
+        self.entries = entries;
         self.profile = Some(source.to_string());
         Ok(())
     }
@@ -161,22 +155,22 @@ impl Arguments {
 
     /// After a stray word, the rest may be our flags or the command's. Only how to report is taken
     /// from it, and a place for the result only if a `--` shows that the flag is ours.
-    fn read_after_mistake(&mut self, rest: Vec<OsString>) {
+    fn read_after_mistake(&mut self, rest: Vec<OsString>, expander: &Expander<'_>) {
         let dashes = rest.iter().position(|word| word == "--");
         let mut words = rest
             .iter()
             .take(dashes.unwrap_or(rest.len()))
             .cloned()
             .peekable();
-        let reports = |(id, _): &Use| {
+        let reports = |Use { id, .. }: &Use| {
             matches!(id, Id::Json | Id::Quiet)
-                || dashes.is_some() && matches!(id, Id::Result | Id::ResultFd | Id::Stdin)
+                || dashes.is_some() && matches!(id, Id::Result | Id::Stdin)
         };
         while let Some(word) = words.next() {
             if (word == "-q" || word.as_bytes().starts_with(b"--"))
                 && let Some(Ok(uses)) = read_flags(&word, &mut words)
             {
-                self.add(uses.into_iter().filter(reports));
+                self.add(uses.into_iter().filter(reports), expander);
             }
         }
         self.command
@@ -186,16 +180,16 @@ impl Arguments {
     fn misplaced(&self) -> Option<Error> {
         let subcommand = SUBCOMMANDS.iter().find(|(_, mode, _)| *mode == self.mode);
         let place = subcommand.map_or("a run", |(name, ..)| name);
-        let mut flags = self.entries.iter().map(|entry| entry.id.flag());
+        let mut flags = self.entries.iter().map(|entry| entry.spelled.flag());
         if let Some(flag) = flags.find(|flag| !flag.applies_to(self.mode)) {
-            return Some(error!(
+            return Some(invalid!(
                 "{} does not apply to {place}; see --help",
                 flag.name()
             ));
         }
         let word = Quoted(self.command.first()?);
         matches!(self.mode, Mode::Settings | Mode::Doctor)
-            .then(|| error!("{place} takes no command, but {word} follows it"))
+            .then(|| invalid!("{place} takes no command, but {word} follows it"))
     }
 }
 
@@ -266,7 +260,7 @@ mod tests {
                 arguments.has(Id::Json) && arguments.mode == Mode::Run,
                 "{line}"
             );
-            assert_eq!(arguments.mistake.unwrap().0, mistake);
+            assert_eq!(arguments.mistake.unwrap().to_string(), mistake);
         }
     }
 

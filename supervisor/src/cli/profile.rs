@@ -1,15 +1,14 @@
 //! Profiles: text files of flags, written as on a command line.
 
-use super::words::read_flags;
+use super::expand::{self, Expander};
+use super::words::{Use, read_flags};
 use super::{Arguments, Entry, Id};
-use crate::accounts;
-use crate::error::{Context, Error, Quoted, error};
+use crate::error::{Context, Error, Quoted, invalid};
 use crate::output::print;
-use crate::settings::variable;
 use crate::units::trim;
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell};
-use std::ffi::{OsStr, OsString};
+use std::cell::Cell;
+use std::ffi::OsStr;
 use std::fmt;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -19,6 +18,10 @@ use std::rc::Rc;
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("agent", include_str!("../../../profiles/agent")),
+    (
+        "agent-unconfined",
+        include_str!("../../../profiles/agent-unconfined"),
+    ),
     ("ci", include_str!("../../../profiles/ci")),
     ("service", include_str!("../../../profiles/service")),
     ("untrusted", include_str!("../../../profiles/untrusted")),
@@ -26,7 +29,7 @@ const BUILT_IN: &[(&str, &str)] = &[
 
 const MAX_BYTES: u64 = 64 << 10;
 /// How many profiles may start from one another in a chain.
-const MAX_DEPTH: usize = 16;
+pub const MAX_DEPTH: u8 = 16;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Source {
@@ -39,6 +42,8 @@ pub enum Source {
 pub struct Line {
     source: Rc<Source>,
     number: usize,
+    /// How many profiles start from this one.
+    pub depth: u8,
 }
 
 impl fmt::Display for Source {
@@ -97,7 +102,7 @@ fn built_in_names() -> String {
 fn built_in(name: &str) -> Result<&'static str, Error> {
     let found = BUILT_IN.iter().find(|(known, _)| *known == name);
     found.map(|&(_, text)| text).ok_or_else(|| {
-        error!(
+        invalid!(
             "the profile {} is not one of {}; a file needs a / in its path, as in ./NAME",
             Quoted(name),
             built_in_names()
@@ -132,29 +137,30 @@ fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
 pub fn print_built_in(arguments: &Arguments) -> Result<u8, Error> {
     arguments.mistake.clone().map_or(Ok(()), Err)?;
     let [name] = &arguments.command[..] else {
-        return Err(error!("profile takes one name: {}", built_in_names()));
+        return Err(invalid!("profile takes one name: {}", built_in_names()));
     };
     print(built_in(&trim(&name.to_string_lossy()).to_lowercase())?.as_bytes()).map(|()| 0)
 }
 
 /// The flags of a profile, after those of the profile that it starts from.
-pub fn load(source: &Source, environment: &[(&OsStr, &OsStr)]) -> Result<Vec<Entry>, Error> {
-    let mut entries = parse(source, &source.read()?, environment)?;
+pub fn load(source: &Source, expander: &Expander<'_>) -> Result<Vec<Entry>, Error> {
+    let mut entries = parse(source, &source.read()?, 0, expander)?;
     let mut chain = vec![source.clone()];
     while let Some((base, line)) = take_base(&mut entries)? {
         if chain.iter().any(|seen| seen.identity() == base.identity()) {
-            return Err(error!(
+            return Err(invalid!(
                 "{line}: the profile {} starts from itself",
                 Quoted(base.to_string())
             ));
         }
-        if chain.len() == MAX_DEPTH {
-            return Err(error!(
+        let depth = line.depth + 1;
+        if depth == MAX_DEPTH {
+            return Err(invalid!(
                 "{line}: more than {MAX_DEPTH} profiles start from one another"
             ));
         }
-        let text = base.read().map_err(|why| error!("{line}: {why}"))?;
-        entries.splice(..0, parse(&base, &text, environment)?);
+        let text = base.read().map_err(|why| invalid!("{line}: {why}"))?;
+        entries.splice(..0, parse(&base, &text, depth, expander)?);
         chain.push(base);
     }
     Ok(entries)
@@ -166,7 +172,7 @@ fn take_base(entries: &mut Vec<Entry>) -> Result<Option<(Source, Line)>, Error> 
         .extract_if(.., |entry| entry.id == Id::Profile)
         .filter_map(|entry| Some((Source::parse(&entry.value?)?, entry.profile_line?)));
     match (bases.next(), bases.next()) {
-        (_, Some((_, line))) => Err(error!("{line}: a profile can start from only one other")),
+        (_, Some((_, line))) => Err(invalid!("{line}: a profile can start from only one other")),
         (Some((Source::File(path), line)), None) => {
             let path = match &*line.source {
                 Source::File(including) => including.with_file_name("").join(path),
@@ -181,115 +187,89 @@ fn take_base(entries: &mut Vec<Entry>) -> Result<Option<(Source, Line)>, Error> 
 fn parse(
     source: &Source,
     text: &[u8],
-    environment: &[(&OsStr, &OsStr)],
+    depth: u8,
+    expander: &Expander<'_>,
 ) -> Result<Vec<Entry>, Error> {
     let source = Rc::new(source.clone());
     let line = |number| Line {
         source: source.clone(),
         number,
+        depth,
     };
-    let words = split(text).map_err(|(number, why)| error!("{}: {why}", line(number)))?;
+    let mut words = Vec::new();
+    for (number, text) in
+        (1..).zip(lines(text).map_err(|number| invalid!("{}: it is not UTF-8 text", line(number)))?)
+    {
+        let split = expander
+            .split(text)
+            .map_err(|why| invalid!("{}: {why}", line(number)))?;
+        words.extend(split.into_iter().map(|word| (number, word)));
+    }
     // The line of the word that was taken last.
     let number = Cell::new(0);
-    let note_line = |(on_line, word): Word<'_>| {
+    let note_line = |(on_line, word)| {
         number.set(on_line);
-        OsString::from(word.into_owned())
+        word
     };
     let mut words = words.into_iter().map(note_line).peekable();
-    let home = OnceCell::new();
     let mut entries = Vec::with_capacity(words.len() / 2 + 1);
     while let Some(word) = words.next() {
         let line = line(number.get());
         let uses = read_flags(&word, &mut words).unwrap_or_else(|| {
-            Err(error!(
+            Err(invalid!(
                 "{} is no flag, and a profile holds only flags",
-                Quoted(&word)
+                Quoted(expand::text(&word))
             ))
         });
-        for (id, value) in uses.map_err(|why| error!("{line}: {why}"))? {
-            if id.flag().is_action {
-                return Err(error!(
-                    "{line}: {} belongs on the command line",
-                    id.flag().name()
-                ));
-            }
-            let value = match value {
-                Some(path) if id.flag().takes_path() => match expand(&path, environment, &home) {
-                    Some(path) => Some(path),
-                    None if id.flag().is_list || id == Id::Home => continue,
-                    None => return Err(error!("{line}: the start of {} is not set", Quoted(path))),
-                },
-                other => other,
+        for Use { id, spelled, value } in uses.map_err(|why| invalid!("{line}: {why}"))? {
+            let flag = spelled.flag();
+            let mut add = |value| {
+                entries.push(Entry {
+                    id,
+                    spelled,
+                    value,
+                    profile_line: Some(line.clone()),
+                })
             };
-            entries.push(Entry {
-                id,
-                value,
-                profile_line: Some(line.clone()),
-            });
+            match value {
+                _ if flag.is_action => {
+                    return Err(invalid!(
+                        "{line}: {} belongs on the command line",
+                        flag.name()
+                    ));
+                }
+                Some(word) if flag.takes_path() => match expander.paths(&word, flag.is_list) {
+                    Some(paths) => paths.into_iter().for_each(|path| add(Some(path))),
+                    // The entry stays, since the flag may imply a rule that holds without the path.
+                    None if flag.is_list => add(Some("".into())),
+                    None if id == Id::Home => {}
+                    None => {
+                        return Err(invalid!(
+                            "{line}: a variable in the path of {} is not set",
+                            flag.name()
+                        ));
+                    }
+                },
+                other => add(other.map(|word| expand::text(&word))),
+            }
         }
     }
     Ok(entries)
 }
 
-/// A word, after the number of its line.
-type Word<'a> = (usize, Cow<'a, str>);
-
-/// Splits the text as a shell would.
-fn split(bytes: &[u8]) -> Result<Vec<Word<'_>>, (usize, &'static str)> {
+/// The error is the number of the first line that is not text.
+fn lines(bytes: &[u8]) -> Result<impl Iterator<Item = &str>, usize> {
     let line_at = |offset: usize| {
         1 + bytes[..offset]
             .iter()
             .filter(|&&byte| byte == b'\n')
             .count()
     };
-    const NOT_TEXT: &str = "it is not UTF-8 text";
-    let text = str::from_utf8(bytes).map_err(|error| (line_at(error.valid_up_to()), NOT_TEXT))?;
+    let text = str::from_utf8(bytes).map_err(|error| line_at(error.valid_up_to()))?;
     if let Some(offset) = text.find('\0') {
-        return Err((line_at(offset), NOT_TEXT));
+        return Err(line_at(offset));
     }
-    let mut words = Vec::new();
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    for (number, line) in (1..).zip(lines) {
-        // A flag's value may stand on the next line anyway, so a continuation mark adds nothing.
-        let line = trim(line);
-        let line = line.strip_suffix(" \\").unwrap_or(line);
-        if line.starts_with('#') {
-            continue;
-        }
-        // Every job under a profile pays for this, and most lines need no quoting rules.
-        if line
-            .bytes()
-            .any(|byte| matches!(byte, b'\'' | b'"' | b'\\' | b'#'))
-        {
-            let split = shell_words::split(line)
-                .map_err(|_| (number, "a quote is not closed on this line"))?;
-            words.extend(split.into_iter().map(|word| (number, word.into())));
-        } else {
-            words.extend(
-                line.split_ascii_whitespace()
-                    .map(|word| (number, word.into())),
-            );
-        }
-    }
-    Ok(words)
-}
-
-/// Replaces a leading `~` or `$NAME`. `None` if the caller has no such home or variable.
-fn expand(
-    path: &OsStr,
-    environment: &[(&OsStr, &OsStr)],
-    home: &OnceCell<Option<PathBuf>>,
-) -> Option<OsString> {
-    let text = path.to_str()?;
-    let (first, rest) = text.split_at(text.find('/').unwrap_or(text.len()));
-    let mut expanded = match first.strip_prefix('$') {
-        Some(name) => variable(environment, name.trim_matches(['{', '}']))?.to_owned(),
-        None if first == "~" => home
-            .get_or_init(|| accounts::callers_home(environment))
-            .clone()?
-            .into(),
-        None => first.into(),
-    };
-    expanded.push(rest);
-    Some(expanded)
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(trim);
+    // A flag's value may stand on the next line anyway, so a continuation mark adds nothing.
+    Ok(lines.map(|line| line.strip_suffix(" \\").unwrap_or(line)))
 }

@@ -1,13 +1,42 @@
 //! Reads one flag, with its value, from a list of words.
 
 use super::flags::{self, Flag, Id};
-use crate::error::{Error, Quoted, error};
+use crate::error::{Error, Quoted, invalid};
+use crate::units::trim;
 use std::ffi::{OsStr, OsString};
 use std::iter::Peekable;
 use std::os::unix::ffi::OsStrExt;
 
-/// A flag and its value, which is empty for a switch and `None` for a negation.
-pub type Use = (Id, Option<OsString>);
+/// One use of a flag, with another flag's spelling resolved.
+pub struct Use {
+    pub id: Id,
+    /// The flag as it was written.
+    pub spelled: Id,
+    /// Empty for a switch. `None` for a negation, which undoes the earlier uses.
+    pub value: Option<OsString>,
+}
+
+impl Use {
+    fn new(flag: &Flag, value: Option<OsString>) -> Self {
+        let Some((id, template)) = flag.spells else {
+            return Self {
+                id: flag.id,
+                spelled: flag.id,
+                value,
+            };
+        };
+        let filled = |value: OsString| {
+            template
+                .replace("{}", trim(&value.to_string_lossy()))
+                .into()
+        };
+        Self {
+            id,
+            spelled: flag.id,
+            value: value.map(filled),
+        }
+    }
+}
 
 /// Reads the flags in `word`, and takes a value from `rest` if one is needed. `None` if the word is
 /// no flag.
@@ -41,8 +70,11 @@ fn read_long(
     });
     match (negated, attached) {
         (None, _) => Err(unknown("--", name)),
-        (Some(_), Some(_)) => Err(error!("--{} takes no value", String::from_utf8_lossy(name))),
-        (Some(flag), None) => Ok((flag.id, None)),
+        (Some(_), Some(_)) => Err(invalid!(
+            "--{} takes no value",
+            String::from_utf8_lossy(name)
+        )),
+        (Some(flag), None) => Ok(Use::new(flag, None)),
     }
 }
 
@@ -67,13 +99,13 @@ fn read_value(
 ) -> Result<Use, Error> {
     let value = match (flag.value, attached) {
         ("", None) => OsString::new(),
-        ("", Some(_)) => return Err(error!("{} takes no value", flag.name())),
+        ("", Some(_)) => return Err(invalid!("{} takes no value", flag.name())),
         (_, Some(value)) => OsStr::from_bytes(value).into(),
         (wanted, None) => rest
             .next_if(|next| !next.as_bytes().starts_with(b"--"))
-            .ok_or_else(|| error!("{} needs a value: {wanted}", flag.name()))?,
+            .ok_or_else(|| invalid!("{} needs a value: {wanted}", flag.name()))?,
     };
-    Ok((flag.id, Some(value)))
+    Ok(Use::new(flag, Some(value)))
 }
 
 fn unknown(dashes: &str, name: &[u8]) -> Error {
@@ -90,11 +122,11 @@ fn unknown(dashes: &str, name: &[u8]) -> Error {
             && (flag.long.starts_with(meant) || meant.starts_with(flag.long))
     };
     match flags::all().find(close) {
-        Some(flag) => error!(
+        Some(flag) => invalid!(
             "unknown option {}; did you mean {}?",
             Quoted(typed),
             flag.name()
         ),
-        None => error!("unknown option {}; see --help", Quoted(typed)),
+        None => invalid!("unknown option {}; see --help", Quoted(typed)),
     }
 }

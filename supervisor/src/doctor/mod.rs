@@ -1,5 +1,6 @@
 //! `supervisor doctor`: tries each mechanism on this host, as this user.
 
+mod containment;
 mod pair;
 mod tracking;
 
@@ -7,9 +8,9 @@ pub use pair::Pair;
 
 use crate::cli::{Arguments, Id};
 use crate::error::{Context, Error, reason};
+use crate::launch::launcher;
 use crate::output::print;
-use crate::start::launcher;
-use crate::{contain, sys};
+use crate::sys;
 use curfew_common::{VERSION, exit};
 use rustix::process::{Signal, geteuid};
 use serde::Serialize;
@@ -58,12 +59,11 @@ pub fn run(arguments: &Arguments) -> Result<u8, Error> {
     let pair = Pair {
         supervisor: launcher::own_path()?,
         launcher: launcher::locate(arguments.last(Id::Launcher).map(AsRef::as_ref))?,
-        landlock_abi: sys::landlock::abi(),
     };
     let diagnosis = Diagnosis {
         version: VERSION,
         uid: geteuid().as_raw(),
-        landlock_abi: pair.landlock_abi.ok(),
+        landlock_abi: sys::landlock::abi().ok(),
         checks: checks(&pair),
     };
     let mut text = String::new();
@@ -101,7 +101,7 @@ fn checks(pair: &Pair) -> Vec<Check> {
     let mut checks = vec![Check::new("launcher", pair.works(&[]), "jobs run, under their rlimits and the wall, idle and output limits", "no job can run")];
     checks.extend(tracking::checks(pair));
     checks.push(Check::new("close_range", sys::fd::close_range_on_exec().map_err(reason), "the caller's other fds are kept from the job in one call", "they are kept from the job one by one, which is slower"));
-    checks.extend(contain::checks(pair));
+    checks.extend(containment::checks(pair));
     checks.push(Check::new("scratch", pair.works(&["--scratch"]), "--scratch works", "--scratch and --confine refuse to run the job"));
     checks
 }

@@ -2,7 +2,7 @@
 
 use super::Trial;
 use crate::error::reason;
-use crate::result::Outcome;
+use crate::report::Outcome;
 use serde::Deserialize;
 use serde_json::Value;
 use std::path::PathBuf;
@@ -11,7 +11,6 @@ use std::process::{Command, Stdio};
 pub struct Pair {
     pub supervisor: PathBuf,
     pub launcher: PathBuf,
-    pub landlock_abi: rustix::io::Result<u32>,
 }
 
 /// A trial job that did not succeed.

@@ -2,9 +2,10 @@
 
 use super::{Check, Pair, Trial, require};
 use crate::error::reason;
-use crate::track::choice::{NO_PROC, NO_SUBREAPER, ROUGH_MEMORY};
+use crate::plan::limits::{NO_PROC, ROUGH_MEMORY};
+use crate::probe::accounting;
 use crate::track::procfs::{self, Entry, kilobyte_lines};
-use crate::track::{Cgroup, host, listed_children};
+use crate::track::{Cgroup, NO_SUBREAPER, adopt_orphans, listed_children};
 use rustix::process::{Resource, Signal, getpid, pidfd_send_signal};
 use std::io::ErrorKind;
 use std::path::Path;
@@ -18,15 +19,15 @@ pub fn checks(pair: &Pair) -> Vec<Check> {
         .and_then(|own| own.read("smaps_rollup").ok()?)
         .and_then(|text| kilobyte_lines(&text, &["Pss_Anon"]));
     // In a child, as the keeper is: gVisor accepts the call from PID 1 alone.
-    let subreaper = crate::sys::fork::holds_in_child(host::adopt_orphans);
+    let subreaper = crate::sys::fork::holds_in_child(adopt_orphans);
     vec![
         Check::new("proc", require(has_proc, "it is not mounted for this PID namespace"), "CPU time, memory and processes are limited for the whole job", NO_PROC),
         Check::new("subreaper", require(subreaper, "the kernel refused it"), "every descendant is cleaned up, however it detached", NO_SUBREAPER),
         Check::new("children", require(has_proc && matches!(listed_children(), Ok(Some(_))), "/proc has no children files"), "watching reads only the job's own processes", "finding the job's processes takes a search of all, which is slower"),
-        Check::new("smaps_rollup", require(rollup.is_some(), "/proc gives no Pss_Anon"), "shared memory counts once, and mapped files are free", if host::splits_resident_size() { "pages that forks share count once for each" } else { ROUGH_MEMORY }),
+        Check::new("smaps_rollup", require(rollup.is_some(), "/proc gives no Pss_Anon"), "shared memory counts once, and mapped files are free", if accounting::splits_resident_size() { "pages that forks share count once for each" } else { ROUGH_MEMORY }),
         Check::new("pidfd", try_pidfd(), "a signal can't hit a stranger that has taken over a pid", "signals go by pid, just after the process was seen to be the job's"),
         Check::new("rlimit_nproc", try_nproc(pair), "the kernel backs --processes with a hard bound", "only sampling holds --processes, so a fork storm can overshoot it further"),
-        Check::new("rlimit_data", require(host::data_limit_covers_mmap(), "it does not cover mmap"), "without /proc, each process's memory would still be bounded", "without /proc, nothing would hold --memory"),
+        Check::new("rlimit_data", require(accounting::data_limit_covers_mmap(), "it does not cover mmap"), "without /proc, each process's memory would still be bounded", "without /proc, nothing would hold --memory"),
         Check::new("disk", pair.works(&["--disk", "1M", "--scratch"]), "--disk works", "--disk refuses to run the job"),
         Check::new("cgroup", try_cgroup(), "this user has a cgroup v2 folder with the memory and pids controllers to name with --cgroup", "--cgroup has no folder nearby to work with, so memory is held by sampling"),
     ]
@@ -56,7 +57,8 @@ fn try_pidfd() -> Trial {
 fn try_nproc(pair: &Pair) -> Trial {
     let mut command = Command::new(&pair.supervisor);
     command.arg("--version").stdin(Stdio::inherit());
-    let started = host::under_rlimit(Resource::Nproc, 0, || command.output()).map_err(reason)?;
+    let started =
+        accounting::under_rlimit(Resource::Nproc, 0, || command.output()).map_err(reason)?;
     require(
         started.is_err_and(|error| error.kind() == ErrorKind::WouldBlock),
         "it does not bind this user",

@@ -1,11 +1,12 @@
 //! The end of a job: cleanup, the last output, and why it ended.
 
 use super::{EventLoop, monotonic_now};
+use crate::denials::Tracer;
+use crate::launch::{LaunchReport, Rlimits};
 use crate::lifeline::Cancel;
 use crate::outcome::{Cause, Outcome};
 use crate::output::LAST_CALL;
 use crate::signals::CANCELLING;
-use crate::start::{LaunchReport, Rlimits};
 use crate::track::{self, Status};
 use rustix::process::Signal;
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ const FRONT_DEATH_WAIT: Duration = Duration::from_secs(1);
 pub struct Finished {
     pub outcome: Outcome,
     pub launch: LaunchReport,
+    pub tracer: Option<Tracer>,
     /// The last cancel, even if it came after the job's end.
     pub cancel: Option<Cancel>,
     /// When the readers of the job's output are given up.
@@ -64,6 +66,7 @@ impl EventLoop<'_> {
             usage,
             streams,
             tee,
+            had_subreaper: self.job.announces_its_end(),
             leftover_names: self.job.leftover_names,
             cut_short: self.cut_short,
             cleanup,
@@ -71,6 +74,7 @@ impl EventLoop<'_> {
         Finished {
             outcome,
             launch,
+            tracer: self.tracer,
             cancel,
             readers_deadline,
         }

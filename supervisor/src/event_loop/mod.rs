@@ -13,12 +13,14 @@ pub use finish::Finished;
 pub use registry::Registry;
 pub use rules::Rules;
 
+use crate::denials::Tracer;
 use crate::error::{Context, Error};
+use crate::launch::LaunchReport;
 use crate::lifeline::{Cancel, Message, Receiver};
 use crate::limit::{Breach, Limit};
 use crate::outcome::{Cause, CutShort};
 use crate::output::Tee;
-use crate::start::{LaunchReport, Started};
+use crate::stdio::JobIo;
 use crate::track::{Job, Watch};
 use registry::Event;
 use relay::Relay;
@@ -32,6 +34,16 @@ const RECHECK: Duration = Duration::from_millis(5);
 
 const CLOCKS: [Limit; 2] = [Limit::Wall, Limit::Idle];
 
+/// A job whose launcher has just been started.
+pub struct Started {
+    pub at: Instant,
+    pub job: Job,
+    pub watch: Watch,
+    pub io: JobIo,
+    pub launch: LaunchReport,
+    pub tracer: Option<Tracer>,
+}
+
 pub struct EventLoop<'a> {
     rules: Rules<'a>,
     lifeline: &'a Receiver,
@@ -39,6 +51,7 @@ pub struct EventLoop<'a> {
     job: Job,
     relay: Relay,
     launch: LaunchReport,
+    tracer: Option<Tracer>,
     /// When next to see whether our stdout can be closed, once the job is done with it.
     release_stdout_at: Option<Instant>,
     watch: Watch,
@@ -80,6 +93,7 @@ impl<'a> EventLoop<'a> {
             job: started.job,
             relay: Relay::new(started.io, tee, started.at),
             launch: started.launch,
+            tracer: started.tracer,
             release_stdout_at: None,
             watch: started.watch,
             shutdown: Shutdown::new(wall_deadline, rules.grace, rules.cancel_grace),
@@ -132,6 +146,13 @@ impl<'a> EventLoop<'a> {
             self.check_clocks(now);
             self.advance_shutdown(now)?;
             self.check_budgets(now)?;
+            if let Some(guard) = self
+                .rules
+                .git_guard
+                .filter(|it| now >= it.borrow().next_check())
+            {
+                guard.borrow_mut().check_running();
+            }
             if self.shutdown.kill_is_due(now) {
                 return Ok(());
             }
@@ -152,6 +173,9 @@ impl<'a> EventLoop<'a> {
             self.shutdown.next_step(),
             self.job.next_look(),
             self.watch.next(),
+            self.rules
+                .git_guard
+                .map(|guard| guard.borrow().next_check()),
         ]
         .into_iter()
         .chain(clocks)
@@ -190,7 +214,13 @@ impl<'a> EventLoop<'a> {
     }
 
     fn reap(&mut self) {
-        let stopped = self.job.reap();
+        let mut stopped = self.job.reap();
+        if let Some(tracer) = &mut self.tracer {
+            for trap in self.job.take_traps() {
+                let signal = tracer.on_stop(trap.pid, trap.status);
+                stopped = stopped.or(signal.filter(|_| trap.is_of_command));
+            }
+        }
         if self.job.status().is_some() {
             self.ended_at.get_or_insert_with(monotonic_now);
         }

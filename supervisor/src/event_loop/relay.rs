@@ -3,7 +3,7 @@
 use super::registry::{Event, Registry};
 use crate::lifeline::{Cancel, Receiver};
 use crate::output::{LAST_CALL, Stream, Summary, Tee, TeeSummary};
-use crate::start::JobIo;
+use crate::stdio::JobIo;
 use crate::terminal::Pty;
 use rustix::fs::Stat;
 use std::io;

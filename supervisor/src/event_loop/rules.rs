@@ -1,9 +1,11 @@
 //! All that the event loop needs to know of a run.
 
+use crate::git::Guard;
 use crate::limit::Limits;
 use crate::output::TeeFile;
 use crate::signals::SignalRouting;
 use crate::terminal::{StopReports, Terminal};
+use std::cell::RefCell;
 use std::time::Duration;
 
 pub struct Rules<'a> {
@@ -31,4 +33,6 @@ pub struct Rules<'a> {
     pub has_pty: bool,
     /// Present if the caller's shell does job control on that terminal.
     pub stop_reports: Option<&'a StopReports>,
+    /// It is asked to check now and then.
+    pub git_guard: Option<&'a RefCell<Guard>>,
 }

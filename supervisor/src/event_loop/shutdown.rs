@@ -162,7 +162,7 @@ mod tests {
         );
         assert_eq!(shutdown.on_leftovers(now, false), None);
         shutdown.on_cancel(TERM, false, now);
-        assert_eq!(shutdown.cause, Some(Cause::Limit(breach(Limit::Wall))));
+        assert!(matches!(shutdown.cause, Some(Cause::Limit(it)) if it == breach(Limit::Wall)));
         assert_eq!(shutdown.next_step(), Some(now + SECOND));
     }
 
@@ -174,7 +174,7 @@ mod tests {
         assert_eq!(shutdown.next_step(), Some(now + SECOND * 5));
         shutdown.on_limit(breach(Limit::Output), now);
         assert_eq!(shutdown.next_step(), Some(now + SECOND));
-        assert_eq!(shutdown.cause, Some(Cause::Cancelled(TERM)));
+        assert!(matches!(shutdown.cause, Some(Cause::Cancelled(TERM))));
         assert!(!shutdown.cancel_grace_ran_out(now + SECOND * 9));
     }
 
@@ -182,9 +182,7 @@ mod tests {
     fn a_late_cancel_buys_no_time_past_the_wall_clock() {
         let (mut shutdown, now) = start();
         shutdown.on_cancel(TERM, true, now + SECOND * 9);
-        assert_eq!(
-            (shutdown.next_step(), shutdown.cause),
-            (Some(now + SECOND * 11), None)
-        );
+        assert_eq!(shutdown.next_step(), Some(now + SECOND * 11));
+        assert!(shutdown.cause.is_none());
     }
 }

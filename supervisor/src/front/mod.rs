@@ -4,21 +4,26 @@
 mod job_control;
 mod relay;
 
-use crate::cli::Arguments;
-use crate::context::{Front, RunContext};
-use crate::error::{Context, Error, error};
-use crate::result::{JobResult, ReaderDeadlines, ResultWriter, open_tee};
-use crate::scratch::{FreshFolder, Scratch, remove_abandoned};
+use crate::accounts::User;
+use crate::cli::{Arguments, read};
+use crate::delivery::{ReaderDeadlines, ResultWriter, open_tee};
+use crate::error::{Context, Error, invalid};
+use crate::launch::launcher;
+use crate::log::BestEffort;
+use crate::plan::plan;
+use crate::report::JobResult;
+use crate::run::{Resources, Run};
+use crate::sandbox::Front;
+use crate::sandbox::namespaces::{Side, fork_isolated, fork_plainly};
+use crate::scratch::remove_abandoned;
+use crate::settings::{Input, Parent, PassedFds};
 use crate::signals::{self, CANCELLING};
-use crate::spec::{Command, Input, JobSpec, PassedFds, User};
-use crate::start::{launcher, needs_pty};
 use crate::sys::signal::{
     SignalQueue, SignalSet, restore_default, set_pipe_owner, signal_on_hang_up,
 };
-use crate::sys::{self, process::group_of};
 use crate::terminal::{StopReports, Terminal};
 use crate::track::{Cgroup, Orphans};
-use crate::{contain, keeper, lifeline, output, settings};
+use crate::{denials, keeper, lifeline, output, probe, sys};
 use job_control::JobControl;
 use relay::SignalRelay;
 use rustix::fd::{AsFd, OwnedFd};
@@ -27,8 +32,11 @@ use rustix::process::{
     DumpableBehavior, Pid, Signal, getpid, getppid, set_dumpable_behavior,
     set_parent_process_death_signal,
 };
-use std::cell::OnceCell;
 use std::ffi::OsStr;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the supervisor's keeper process died of {}, which ends the job", signals::name(*.0))]
+struct KeeperDied(i32);
 
 /// Runs one job, and returns the exit status.
 pub fn run(arguments: &Arguments, environment: &[(&OsStr, &OsStr)]) -> u8 {
@@ -40,108 +48,128 @@ pub fn run(arguments: &Arguments, environment: &[(&OsStr, &OsStr)]) -> u8 {
     restore_default(Signal::CHILD);
 
     let (writer, opened) = ResultWriter::open(arguments);
-    let supervised = settings::read(arguments, environment).and_then(|spec| {
+    let supervised = read::settings(arguments, environment).and_then(|settings| {
         opened?;
-        let command = settings::command::read(arguments)?;
-        supervise(&spec, &command, &writer, open_tee(arguments)?, parent)
+        let mut command = read::command::read(arguments)?;
+        let session = read::session::read(arguments, &mut command)?;
+        let terminal = if settings.input == Input::Inherit {
+            Terminal::on_stdin()
+        } else {
+            None
+        };
+        let host = probe::host(&settings, Some(&command), environment, terminal.as_ref())?;
+        let plan = plan(&settings, &host)?;
+        let run = Run {
+            settings: &settings,
+            command: &command,
+            session,
+            result_writer: &writer,
+            launcher: launcher::locate(settings.launcher.as_deref())?,
+            tee: open_tee(arguments)?,
+            terminal,
+            stop_reports: plan.has_job_control.then(StopReports::new).transpose()?,
+            front: Front {
+                pid: getpid(),
+                group: host.callers_group,
+            },
+            resources: Resources::name(&settings, &host, &plan)?,
+            host,
+            plan,
+        };
+        supervise(run, parent)
     });
     supervised.unwrap_or_else(|error| deliver(&writer, JobResult::failed(error), None))
 }
 
-fn supervise(
-    spec: &JobSpec,
-    command: &Command,
-    result_writer: &ResultWriter,
-    tee: Option<output::TeeFile>,
-    parent: Option<Pid>,
-) -> Result<u8, Error> {
-    let caller = spec
-        .die_with_parent
-        .then(|| follow_caller(spec.parent.or(parent)))
+fn supervise(mut run: Run<'_>, parent: Option<Pid>) -> Result<u8, Error> {
+    let settings = run.settings;
+    let caller = settings
+        .parent
+        .map(|named| follow_caller(named, parent))
         .transpose()?;
-    if spec.shield {
+    if run.plan.credentials.shield {
         // This hides our environment and memory from the job, even where there is no Landlock.
-        let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+        set_dumpable_behavior(DumpableBehavior::NotDumpable).or_log("hide our memory");
     }
-    let terminal = (spec.input == Input::Inherit)
-        .then(Terminal::on_stdin)
-        .flatten();
-    let mut context = RunContext {
-        spec,
-        command,
-        result_writer,
-        scratch: spec
-            .scratch
-            .then(|| Scratch::name(spec.user.as_ref()))
-            .transpose()?,
-        fresh: (spec.fresh.as_ref())
-            .map(|fresh| FreshFolder::open(fresh, spec.user.as_ref()))
-            .transpose()?,
-        launcher: launcher::locate(spec.launcher.as_deref())?,
-        cgroup: OnceCell::new(),
-        tee: tee.map(|file| file.fd),
-        tee_has_old_content: tee.is_some_and(|file| file.has_old_content),
-        has_pty: needs_pty(spec, terminal.as_ref()),
-        terminal,
-        stop_reports: None,
-        front: Front {
-            pid: getpid(),
-            group: group_of(None),
-        },
-        isolated: OnceCell::new(),
-    };
-    if context.job_control_terminal().is_some() {
-        context.stop_reports = Some(StopReports::new()?);
-    }
-    let passed = take_passed_fds(&spec.passed_fds);
+    let passed = take_passed_fds(&settings.passed_fds);
     let orphans = Orphans::adopt();
     let (sender, receiver) = lifeline::new()?;
-    let (wake_up, held_by_keeper) = wake_up_pipe(context.front.pid)?;
-
+    let (wake_up, held_by_keeper) = wake_up_pipe(run.front.pid)?;
     let queue = SignalQueue::new(&SignalSet::all()).cannot("wait for signals")?;
-    let Some(keeper) = contain::fork_keeper(&context)? else {
-        drop((sender, wake_up));
-        sys::process::exit(keeper::run(&context, &receiver, passed));
+    let keeper = match fork_keeper(&mut run)? {
+        Side::Front(keeper) => keeper,
+        Side::Keeper(entry) => {
+            drop((sender, wake_up));
+            sys::process::exit(keeper::keep(run, &receiver, entry, passed));
+        }
     };
     drop((receiver, held_by_keeper, passed));
-    if !result_writer.uses_stdout() {
+    if !run.result_writer.uses_stdout() {
         output::release_stdout();
     }
-    if context.own_folders().next().is_some() {
+    if run.resources.own_folders().next().is_some() {
         // Here it does not delay the job.
         remove_abandoned(&[]);
     }
     // Otherwise we would keep the caller's directory from being unmounted.
-    let _ = rustix::process::chdir(c"/");
+    rustix::process::chdir(c"/").or_log("leave the caller's directory");
 
     let mut relay = SignalRelay {
         queue,
-        routing: &spec.signals,
+        routing: &settings.signals,
         lifeline: &sender,
         caller,
-        job_control: JobControl::new(&sender, context.job_control_terminal()),
-        stop_reports: context.stop_reports.as_ref(),
+        job_control: JobControl::new(
+            &sender,
+            run.terminal.as_ref().filter(|_| run.plan.has_job_control),
+        ),
+        stop_reports: run.stop_reports.as_ref(),
     };
     let end = relay.run_until_exit_of(keeper);
-    let Some(signal) = end.terminating_signal() else {
-        sys::process::exit(end.exit_status().unwrap_or_default() as u8);
-    };
+    match end.terminating_signal() {
+        None => sys::process::exit(end.exit_status().unwrap_or_default() as u8),
+        Some(signal) => Ok(clean_up_after_keeper(&run, orphans, signal)),
+    }
+}
+
+/// Only trying shows whether the host has namespaces to give.
+fn fork_keeper(run: &mut Run<'_>) -> Result<Side, Error> {
+    if run.plan.mounts.is_some() {
+        match fork_isolated(run.host.capabilities) {
+            Ok(side) => return Ok(side),
+            Err(why) => run.host.lacks.namespaces = Some(why),
+        }
+        run.resources.own_folders().for_each(|folder| {
+            folder
+                .remove()
+                .or_log("remove a folder that was made for the namespaces")
+        });
+        run.resources.writable.remove_unused();
+        run.plan_again()?;
+        run.resources = Resources::name(run.settings, &run.host, &run.plan)?;
+    }
+    fork_plainly()
+}
+
+fn clean_up_after_keeper(run: &Run<'_>, orphans: Orphans, signal: i32) -> u8 {
     let destroyed = orphans.destroy();
-    spec.cgroup
-        .as_deref()
-        .inspect(|folder| Cgroup::remove_abandoned(folder));
-    if let Some(terminal) = &context.terminal {
+    if let Some(folder) = &run.settings.cgroup {
+        Cgroup::remove_abandoned(folder);
+    }
+    if let Some(terminal) = &run.terminal {
         terminal.restore(false);
     }
-    let mut result = JobResult::lost(error!(
-        "the supervisor's keeper process died of {}, which ends the job",
-        signals::name(signal)
-    ));
-    result.note_cleanup(destroyed.and(context.tidy()));
-    if let Some(fresh) = &context.fresh {
+    let mut result = JobResult::lost(Error::typed(KeeperDied(signal)));
+    result.note_cleanup(destroyed.and(run.resources.tidy()));
+    if let Some(guard) = &run.resources.git {
+        result
+            .denials
+            .extend(guard.borrow().undone.iter().map(denials::of_git_guard));
+    }
+    if let Some(fresh) = &run.resources.fresh {
         result.note_cleanup(fresh.folder.remove());
     }
-    Ok(deliver(result_writer, result, spec.user.as_ref()))
+    deliver(run.result_writer, result, run.settings.user.as_ref())
 }
 
 /// The fds that we must close once the job has them, so that their readers see the job close them.
@@ -160,18 +188,23 @@ fn take_passed_fds(passed: &PassedFds) -> Vec<OwnedFd> {
 /// that was killed even while we are stopped.
 fn wake_up_pipe(front: Pid) -> Result<(OwnedFd, OwnedFd), Error> {
     let (ours, keepers) = pipe_with(PipeFlags::CLOEXEC).cannot("make a pipe")?;
-    let _ = set_pipe_owner(ours.as_fd(), front.as_raw_pid());
-    let _ = signal_on_hang_up(ours.as_fd(), Signal::CONT);
+    set_pipe_owner(ours.as_fd(), front.as_raw_pid())
+        .and_then(|_| signal_on_hang_up(ours.as_fd(), Signal::CONT))
+        .or_log("arm a pipe");
     Ok((ours, keepers))
 }
 
 /// Arranges to be woken when the calling process may have ended.
-fn follow_caller(caller: Option<Pid>) -> Result<Pid, Error> {
+fn follow_caller(named: Parent, current: Option<Pid>) -> Result<Pid, Error> {
+    let caller = match named {
+        Parent::Named(pid) => Some(pid),
+        Parent::Current => current,
+    };
     // It also comes when only the spawning thread ends, so it is just a cue to look. SIGCONT gets
     // through even if we are stopped.
     set_parent_process_death_signal(Some(Signal::CONT)).cannot("arrange --die-with-parent")?;
     caller.ok_or_else(|| {
-        error!(
+        invalid!(
             "--die-with-parent can't see the calling process, which is outside this PID namespace"
         )
     })

@@ -4,16 +4,13 @@
 //! privilege, since programs carry on only after those. libaudit's callers, such as `su` and
 //! `useradd`, take EPROTONOSUPPORT for a kernel without auditing, and EPERM for a fault.
 
-use crate::contain::seccomp::Argument::{HasAnyBit, In, NotIn};
-use crate::contain::seccomp::{Call, Filter, Native, calls};
+use crate::seccomp::Argument::{HasAnyBit, In, NotIn};
+use crate::seccomp::{Call, Filter, Native, calls};
 use libc::*;
 
 /// 32-bit x86's one call for all that concerns sockets. Its arguments are in memory, out of sight.
 #[cfg(target_arch = "x86_64")]
-const SOCKETCALL: Call = Call([
-    None,
-    Some(crate::contain::seccomp::Compat::socketcall as u32),
-]);
+const SOCKETCALL: Call = Call([None, Some(crate::seccomp::Compat::socketcall as u32)]);
 #[cfg(not(target_arch = "x86_64"))]
 const SOCKETCALL: Call = Call([None, None]);
 const SOCKETCALL_SOCKET: u32 = 1;
@@ -54,8 +51,6 @@ pub fn allow_only(filter: &mut Filter, families: &[i32]) {
         &[In(0, vec![SOCKETCALL_SOCKET, SOCKETCALL_SOCKETPAIR])],
         EPERM,
     );
-    // A ring can make sockets. Programs take ENOSYS as a cue to do without one.
-    filter.deny(&calls![io_uring_setup], &[], ENOSYS);
 }
 
 /// Sends the broker its calls, and closes the ways round it. It serves no 32-bit calls.

@@ -6,7 +6,6 @@ mod copies;
 mod fds;
 pub mod filter;
 mod forwards;
-pub mod hints;
 mod observed;
 mod proxy;
 mod seen;
@@ -15,13 +14,14 @@ mod variables;
 
 pub use observed::{Observed, Observer};
 pub use sockets::Sockets;
-pub use variables::ProxySettings;
+pub use variables::{ProxySettings, proxy_variable_names};
 
 use crate::error::{Context, Error};
+use crate::settings::Network as Rules;
 use crate::sys::interface::{bring_up_loopback, unshare_network};
 use crate::thread::Thread;
 use address::Destinations;
-use curfew_proxy::{Allowlist, Rule, Upstreams};
+use curfew_proxy::Allowlist;
 use fds::FdBudget;
 use rustix::fd::AsFd;
 use rustix::io::Errno;
@@ -30,29 +30,10 @@ use rustix::process::Pid;
 use seen::Seen;
 use std::sync::Arc;
 
-/// What a job may reach: loopback, some hosts, or both.
-pub struct Rules {
-    pub loopback: bool,
-    pub hosts: Vec<Rule>,
-    /// The caller's own proxies.
-    pub upstreams: Upstreams,
-}
-
-/// What keeps the job from going round the proxy.
-pub enum Backend {
-    /// The thread that called [`start`] is in a new network namespace, which its children inherit.
-    Namespace,
-    /// Nothing holds the rules until the broker runs `sockets`, with [`filter::notify_broker`], and
-    /// Landlock denies the job's own TCP connections.
-    Broker {
-        sockets: Sockets,
-        /// Why there is no namespace, if one was tried.
-        namespace_refused: Option<Errno>,
-    },
-}
-
 pub struct Network {
-    pub backend: Backend,
+    /// Present without a namespace. Nothing then holds the rules until the broker runs it, with
+    /// [`filter::notify_broker`], and Landlock denies the job's own TCP connections.
+    pub sockets: Option<Sockets>,
     /// The threads that were started.
     pub threads: Vec<Pid>,
     /// `None` if no host is listed.
@@ -60,16 +41,27 @@ pub struct Network {
     pub observer: Observer,
 }
 
-/// Sets up the job's network. Call it on the thread that will start the job.
-pub fn start(rules: &Rules, try_namespace: bool) -> Result<Network, Error> {
+pub enum StartError {
+    NoNamespace(Errno),
+    Failed(Error),
+}
+
+impl From<Error> for StartError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// Sets up the job's network. With `in_namespace`, the calling thread moves into a new one, which its
+/// children inherit.
+pub fn start(rules: &Rules, in_namespace: bool) -> Result<Network, StartError> {
     // A thread stays in the network that it was started in, so this one comes before the namespace.
-    let proxy_thread = if rules.hosts.is_empty() {
-        None
-    } else {
-        Some(Thread::start("curfew-proxy")?)
-    };
-    let namespace = try_namespace.then(unshare_network);
-    let seen = if namespace == Some(Ok(())) {
+    let proxy_thread = rules
+        .has_proxy()
+        .then(|| Thread::start("curfew-proxy"))
+        .transpose()?;
+    let seen = if in_namespace {
+        unshare_network().map_err(StartError::NoNamespace)?;
         set_up_namespace()?;
         None
     } else {
@@ -77,30 +69,19 @@ pub fn start(rules: &Rules, try_namespace: bool) -> Result<Network, Error> {
     };
     let fds = FdBudget::new();
     let mut observer = Observer::of_broker(seen.clone());
-    let (proxy, threads) = match proxy_thread {
-        Some(thread) => {
-            let (settings, threads) = proxy::start(thread, rules, fds, &mut observer)?;
-            (Some(settings), threads)
-        }
-        None => (None, Vec::new()),
-    };
-    let backend = match seen {
-        None => Backend::Namespace,
-        Some(seen) => {
-            let destinations = Destinations {
-                loopback: rules.loopback,
-                listed: Allowlist(rules.hosts.clone()).on_loopback(),
-                proxy: proxy.as_ref().map(|proxy| proxy.address),
-            };
-            Backend::Broker {
-                sockets: Sockets::new(destinations, fds, seen),
-                namespace_refused: namespace.and_then(Result::err),
-            }
-        }
-    };
+    let started = proxy_thread.map(|thread| proxy::start(thread, rules, fds, &mut observer));
+    let (proxy, threads) = started.transpose()?.unzip();
+    let sockets = seen.map(|seen| {
+        let destinations = Destinations {
+            loopback: rules.loopback,
+            listed: Allowlist(rules.hosts.clone()).on_loopback(),
+            proxy: proxy.as_ref().map(|proxy| proxy.address),
+        };
+        Sockets::new(destinations, fds, seen)
+    });
     Ok(Network {
-        backend,
-        threads,
+        sockets,
+        threads: threads.unwrap_or_default(),
         proxy,
         observer,
     })

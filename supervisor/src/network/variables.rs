@@ -31,6 +31,17 @@ pub struct ProxySettings {
     pub(super) loopback_is_direct: bool,
 }
 
+pub fn proxy_variable_names() -> impl Iterator<Item = String> {
+    let any = ProxySettings {
+        address: ([0; 4], 0).into(),
+        hosts: Vec::new(),
+        loopback_is_direct: false,
+    };
+    any.variables(|_| None)
+        .into_iter()
+        .map(|(name, _)| name.to_string_lossy().into_owned())
+}
+
 impl ProxySettings {
     /// `given` returns the value that a variable would have had in the job, for those that are added to.
     pub fn variables<'a>(

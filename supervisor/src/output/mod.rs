@@ -1,5 +1,6 @@
 //! The job's stdout and stderr, our own, and the input that we pass on.
 
+pub mod complaints;
 mod input;
 mod plain;
 mod sink;
@@ -9,12 +10,13 @@ mod typing;
 mod window;
 mod writer;
 
+pub use complaints::Complaint;
 pub use input::InputRelay;
 pub use plain::{LONGEST_LINE, PlainText};
 pub use sink::{file_type, is_pipe_or_socket, share_a_file};
 pub use stream::{Stream, Summary};
 pub use tee::{Tee, TeeFile, TeeSummary};
-pub use window::{Overflow, Window};
+pub use window::Window;
 pub use writer::{LAST_CALL, WriteDeadline, Writer, complain, print, say};
 
 use crate::log::BestEffort;

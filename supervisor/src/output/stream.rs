@@ -1,5 +1,6 @@
 //! One of the job's output streams, on its way from a pipe or pty to the caller or into the result.
 
+use super::complaints::{Complaint, Complaints};
 use super::plain::PlainText;
 use super::sink::Sink;
 use super::tee::Tee;
@@ -46,6 +47,8 @@ pub struct Summary {
     pub mid_line: bool,
     /// The end of what we read, past the cap too. Spliced bytes are missing from it.
     pub recent: Vec<u8>,
+    /// Those among the bytes that were not spliced.
+    pub complaints: Vec<Complaint>,
 }
 
 impl Summary {
@@ -88,6 +91,7 @@ pub struct Stream {
     reader_gone: bool,
     /// Whether [`Self::pump`] may get anywhere. Events are edge-triggered, so this must remember.
     pub ready: bool,
+    complaints: Complaints,
     summary: Summary,
 }
 
@@ -107,6 +111,10 @@ impl Stream {
             window,
             ..Self::default()
         }
+    }
+
+    pub fn keeping(self, complaints: Complaints) -> Self {
+        Self { complaints, ..self }
     }
 
     /// The job writes to the caller's fd itself.
@@ -240,6 +248,7 @@ impl Stream {
             undelivered,
             mid_line: self.summary.mid_line && self.sink.is_some(),
             captured: self.sink.is_none().then_some(self.kept),
+            complaints: self.complaints.finish(),
             ..self.summary
         }
     }
@@ -365,6 +374,7 @@ impl Stream {
     /// Keeps as much of `chunk` as the cap lets through.
     fn keep_chunk(&mut self) {
         self.summary.remember(&self.chunk);
+        self.complaints.read(&self.chunk);
         let passing = self.window.admit(&self.chunk);
         self.summary.mid_line = passing
             .last()

@@ -3,26 +3,6 @@
 use super::plain::is_continuation;
 use std::collections::VecDeque;
 
-/// What happens when a stream passes the cap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overflow {
-    Kill,
-    Truncate,
-    /// Stdout ends the job, and stderr is truncated.
-    KillForStdout,
-}
-
-impl Overflow {
-    /// Whether stream `index`, 0 for stdout and 1 for stderr, keeps its tail while the job runs on.
-    pub fn truncates(self, index: usize) -> bool {
-        match self {
-            Self::Kill => false,
-            Self::Truncate => true,
-            Self::KillForStdout => index == 1,
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct Window {
     cap: u64,

@@ -3,6 +3,7 @@
 use super::remove::list;
 use super::{Owner, is_job_folder, open_folder};
 use crate::error::{Context, Error, Quoted};
+use crate::settings::CopyIn;
 use crate::sys;
 use rustix::fd::{BorrowedFd, OwnedFd};
 use rustix::fs::{
@@ -23,14 +24,6 @@ const CHUNK_BYTES: usize = 16 << 20;
 
 /// Opening a FIFO or a terminal this way has no effect.
 const READING: OFlags = (OFlags::NONBLOCK.union(OFlags::NOCTTY)).union(OFlags::CLOEXEC);
-
-#[derive(Clone, Debug)]
-pub struct CopyIn {
-    /// Absolute. `/dev/fd/N` is that inherited fd.
-    pub path: PathBuf,
-    /// Relative, with no `.` or `..`. If it is empty, a tree's contents go into the folder itself.
-    pub name: PathBuf,
-}
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {

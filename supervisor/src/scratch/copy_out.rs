@@ -3,6 +3,7 @@
 use super::Owner;
 use crate::error::{Context, Error, Quoted, reason};
 use crate::log::BestEffort;
+use crate::settings::CopyOut;
 use crate::sys::{self, folder::open_to_owner};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{
@@ -16,15 +17,7 @@ use serde::Serialize;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-
-#[derive(Clone, Debug)]
-pub struct CopyOut {
-    /// Relative and not empty, with no `.` or `..`.
-    pub name: PathBuf,
-    /// Absolute. `/dev/fd/N` is that inherited fd.
-    pub path: PathBuf,
-}
+use std::path::Path;
 
 /// Why a file did not come.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]

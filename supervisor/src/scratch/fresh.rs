@@ -1,21 +1,13 @@
 //! `--fresh`: a new folder for the job to start in, and the files that enter and leave it.
 
 use super::Scratch;
-use super::copy_in::{CopyIn, copy_in};
-use super::copy_out::{CopiedOut, CopyOut, Destination, Reason};
+use super::copy_in::copy_in;
+use super::copy_out::{CopiedOut, Destination, Reason};
+use crate::accounts::User;
 use crate::error::Error;
-use crate::spec::User;
+use crate::settings::{CopyIn, CopyOut, Fresh};
 use rustix::fd::AsFd;
 use std::path::PathBuf;
-
-/// What the flags ask for.
-#[derive(Clone, Debug)]
-pub struct Fresh {
-    /// From [`super::name_folder`]. It does not exist before the keeper makes it.
-    pub path: PathBuf,
-    pub copy_in: Vec<CopyIn>,
-    pub copy_out: Vec<CopyOut>,
-}
 
 pub struct FreshFolder {
     pub folder: Scratch,
@@ -25,10 +17,10 @@ pub struct FreshFolder {
 
 impl FreshFolder {
     /// Opens the places that files are to be copied out to, and changes nothing.
-    pub fn open(fresh: &Fresh, user: Option<&User>) -> Result<Self, Error> {
+    pub fn open(fresh: &Fresh, path: PathBuf, user: Option<&User>) -> Result<Self, Error> {
         let with_destination = |file: &CopyOut| Ok((file.clone(), Destination::open(file)?));
         Ok(Self {
-            folder: Scratch::at(fresh.path.clone(), user),
+            folder: Scratch::at(path, user),
             copy_in: fresh.copy_in.clone(),
             copy_out: (fresh.copy_out.iter().map(with_destination))
                 .collect::<Result<_, Error>>()?,

@@ -8,15 +8,16 @@ mod copy_in;
 mod copy_out;
 mod fresh;
 mod remove;
+mod writable;
 
 pub use abandoned::remove_abandoned;
-pub use copy_in::CopyIn;
-pub use copy_out::{CopiedOut, CopyOut};
-pub use fresh::{Fresh, FreshFolder};
+pub use copy_out::CopiedOut;
+pub use fresh::FreshFolder;
+pub use writable::WritablePaths;
 
+use crate::accounts::User;
 use crate::error::{Context, Error, Quoted};
 use crate::log::BestEffort;
-use crate::spec::User;
 use crate::sys::folder::lock_shared;
 use crate::sys::process::with_file_access_of;
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -25,6 +26,7 @@ use rustix::io::Errno;
 use rustix::rand::{GetRandomFlags, getrandom};
 use std::cell::OnceCell;
 use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -100,11 +102,6 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Names the job's HOME and TMPDIR.
-    pub fn name(user: Option<&User>) -> Result<Self, Error> {
-        Ok(Self::at(name_scratch(user)?, user))
-    }
-
     /// `path` comes from [`name_folder`] or [`name_scratch`].
     pub fn at(path: PathBuf, user: Option<&User>) -> Self {
         Self {
@@ -112,10 +109,6 @@ impl Scratch {
             owner: Owner(user.map(|user| (user.uid, user.gid))),
             made: OnceCell::new(),
         }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// Its name until it is locked, so that [`remove_abandoned`] never sees it unlocked.
@@ -140,6 +133,19 @@ impl Scratch {
         ))?;
         abandoned::leave_link_to(&self.path);
         Ok(self.made.get_or_init(|| folder).as_fd())
+    }
+
+    /// Puts a file into it, for a job that has yet to start.
+    pub fn add_file(&self, name: &Path, content: &[u8]) -> Result<(), Error> {
+        let folder = self.create()?;
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let write = || {
+            let file = openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?;
+            std::fs::File::from(file).write_all(content)
+        };
+        self.owner
+            .acting(write)
+            .cannot(format_args!("write {} in the scratch folder", Quoted(name)))
     }
 
     fn make(&self, give_to: Option<(u32, u32)>) -> rustix::io::Result<OwnedFd> {

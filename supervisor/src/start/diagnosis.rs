@@ -1,92 +1,171 @@
-//! Explains a job that did not start.
+//! Explains a job whose command did not run.
 
-use super::launcher::MEND;
-use super::{LaunchReport, Rlimits};
-use crate::context::RunContext;
-use crate::error::{Quoted, error, reason};
-use crate::result::Cause;
-use crate::spec::Command;
+use crate::command::Command;
+use crate::denial::Denials;
+use crate::denials::{Access, Judge, Obstacle};
+use crate::error::{Error, Quoted, reason};
+use crate::launch::launcher::MEND;
+use crate::launch::{LaunchReport, Rlimits};
+use crate::outcome::Cause;
+use crate::paths::Kind;
+use crate::plan::Requirement;
+use crate::plan::files::Level;
+use crate::probe::{interpreter_of, search_path};
+use crate::run::Run;
 use curfew_common::note::Step;
 use curfew_common::{VERSION, exit};
 use rustix::io::Errno;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
-/// Why the command did not run.
-pub fn unlaunched(context: &RunContext<'_>, launch: &LaunchReport) -> Cause {
-    let launcher = Quoted(&context.launcher);
-    let explain = |step: Step| {
-        let errno = launch.failure(step)?;
-        let why = reason(errno);
-        Some(Cause::Failed(match step {
-            Step::Command => return Some(not_started(context, errno)),
-            Step::Version => error!("the launcher {launcher} is not version {VERSION}: {MEND}"),
-            Step::Cgroup => error!(
-                "cannot move the job into --cgroup ({why}): the supervisor must itself run inside the tree that is delegated to this user"
-            ),
-            Step::Setup => error!("cannot set up the job's process: {why}"),
-            Step::Directory => error!("cannot enter --cwd: {why}"),
-            Step::Launcher => error!("cannot run the launcher {launcher} ({why}): {MEND}"),
-            _ => {
-                let required = launch
-                    .required
-                    .iter()
-                    .find(|required| required.step == step)?;
-                error!("{}, which was refused: {why}", required.need)
-            }
-        }))
-    };
-    Step::ALL.into_iter().find_map(explain).unwrap_or_else(|| {
-        Cause::Failed(match &launch.rlimits {
-            Rlimits::Missing => error!("the launcher {launcher} sent no report: {MEND}"),
-            Rlimits::Unfinished | Rlimits::Invalid => {
-                error!("the launcher {launcher} sent a garbled report: {MEND}")
-            }
-            Rlimits::Read(report) if report["status"] == "applied" => {
-                error!("the launcher {launcher} did not confirm the containment: {MEND}")
-            }
-            Rlimits::Read(report) => {
-                let lists = ["failed", "unsupported"].map(|key| report[key].as_array());
-                let names: Vec<_> = lists
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .filter_map(|name| name.as_str())
-                    .collect();
-                error!(
-                    "the launcher could not apply {}, so the job did not run",
-                    Quoted(names.join(", "))
-                )
-            }
-        })
-    })
+#[derive(Debug, thiserror::Error)]
+enum LaunchError {
+    #[error("the launcher {} {}: {MEND}", Quoted(.0), .1)]
+    WrongLauncher(PathBuf, String),
+    #[error("cannot run the launcher {} ({}): {MEND}", Quoted(.0), reason(*.1))]
+    NoLauncher(PathBuf, Errno),
+    #[error("cannot move the job into --cgroup ({}): the supervisor must itself run inside the tree that is delegated to this user", reason(*.0))]
+    Cgroup(Errno),
+    #[error("cannot set up the job's process: {}", reason(*.0))]
+    Setup(Errno),
+    #[error("cannot enter --cwd: {}", reason(*.0))]
+    Directory(Errno),
+    #[error("{need}, which was refused: {}{way_out}", reason(*errno))]
+    Refused {
+        need: &'static str,
+        way_out: &'static str,
+        errno: Errno,
+    },
+    #[error("the launcher could not apply {}, so the job did not run", Quoted(.0))]
+    Rlimits(String),
 }
 
-fn not_started(context: &RunContext<'_>, errno: Errno) -> Cause {
-    let (name, is_shell) = match context.command {
-        Command::Shell { shell, .. } => (shell.as_os_str(), true),
-        Command::Argv(words) => (words.first().map_or("".as_ref(), AsRef::as_ref), false),
-    };
+/// Why the command did not run. If a rule kept it from that, this is added to `denials`.
+pub fn unlaunched(run: &Run<'_>, launch: &LaunchReport, denials: &mut Denials) -> Cause {
+    let wrong = |fault: &str| LaunchError::WrongLauncher(run.launcher.clone(), fault.into());
+    for (step, errno) in Step::ALL
+        .into_iter()
+        .filter_map(|step| Some((step, launch.failure(step)?)))
+    {
+        let error = match step {
+            Step::Command => return not_started(run, errno, denials),
+            Step::Version => wrong(&format!("is not version {VERSION}")),
+            Step::Cgroup => LaunchError::Cgroup(errno),
+            Step::Setup => LaunchError::Setup(errno),
+            Step::Directory => LaunchError::Directory(errno),
+            Step::Launcher => LaunchError::NoLauncher(run.launcher.clone(), errno),
+            _ => match launch
+                .required
+                .iter()
+                .find(|required| required.step == step)
+            {
+                Some(&Requirement { need, way_out, .. }) => LaunchError::Refused {
+                    need,
+                    way_out,
+                    errno,
+                },
+                None => continue,
+            },
+        };
+        return Cause::Failed(Error::typed(error));
+    }
+    Cause::Failed(Error::typed(match &launch.rlimits {
+        Rlimits::Missing => wrong("sent no report"),
+        Rlimits::Unfinished | Rlimits::Invalid => wrong("sent a garbled report"),
+        Rlimits::Read(report) if report["status"] == "applied" => {
+            wrong("did not confirm the containment")
+        }
+        Rlimits::Read(report) => {
+            let lists = ["failed", "unsupported"].map(|key| report[key].as_array());
+            let names = lists
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter_map(|name| name.as_str());
+            LaunchError::Rlimits(names.collect::<Vec<_>>().join(", "))
+        }
+    }))
+}
+
+fn not_started(run: &Run<'_>, errno: Errno, denials: &mut Denials) -> Cause {
+    let name = run.command.program();
     let has = |byte| name.as_bytes().contains(&byte);
-    let path = context.spec.working_directory().join(name);
-    let hint = match errno {
-        Errno::NOENT if is_shell => "; --shell names the program that runs shell text",
-        Errno::NOENT if has(b'/') && path.is_file() => {
-            "; the file is there, so its interpreter is missing, or its #! line ends in CRLF"
+    let is_here = run.plan.cwd.join(name).is_file();
+    let advice = match (obstacle_to(run, name.as_ref(), denials), errno) {
+        (Some(obstacle), _) => format!("; {obstacle}"),
+        (None, Errno::NOENT) if matches!(run.command, Command::Shell { .. }) => {
+            "; --shell names the program that runs shell text".into()
         }
-        Errno::NOENT if !has(b'/') && path.is_file() => {
-            "; to run a file in the working directory, put ./ before it"
+        (None, Errno::NOENT) if is_here && has(b'/') => {
+            "; the file is there, so its interpreter is missing, or its #! line ends in CRLF".into()
         }
-        Errno::NOENT if has(b' ') => "; to run shell text, use -c",
-        _ => "",
+        (None, Errno::NOENT) if is_here => {
+            "; to run a file in the working directory, put ./ before it".into()
+        }
+        (None, Errno::NOENT) if has(b' ') => "; to run shell text, use -c".into(),
+        (None, _) => String::new(),
     };
     match errno {
         Errno::NOENT => Cause::NotStarted(
             exit::NOT_FOUND,
-            format!("command not found: {}{hint}", Quoted(name)),
+            format!("command not found: {}{advice}", Quoted(name)),
         ),
         _ => Cause::NotStarted(
             exit::CANNOT_RUN,
-            format!("cannot run {}: {}{hint}", Quoted(name), reason(errno)),
+            format!("cannot run {}: {}{advice}", Quoted(name), reason(errno)),
         ),
     }
+}
+
+/// Notes a program on PATH that the job could not read, so that a later one of its name ran.
+pub fn note_passed_over(run: &Run<'_>, denials: &mut Denials) {
+    let rules = run.plan.files.as_ref();
+    if rules.is_some_and(|rules| rules.level_at("/".as_ref()) < Level::Read) {
+        obstacle_to(run, run.command.program().as_ref(), denials);
+    }
+}
+
+/// What keeps the job from running a program, or the interpreter of a script.
+fn obstacle_to(run: &Run<'_>, name: &Path, denials: &mut Denials) -> Option<String> {
+    let (plan, mut judge) = (&run.plan, Judge::new(&run.plan, None));
+    let mut program = name.to_owned();
+    for _script_and_interpreter in 0..2 {
+        let file = judge.resolve(&search_path(
+            program.as_ref(),
+            plan.environment.get("PATH"),
+            &plan.cwd,
+        )?)?;
+        if file.kind != Kind::File {
+            return None;
+        }
+        let shown = Quoted(&file.path);
+        if file.path.metadata().ok()?.permissions().mode() & 0o111 == 0 {
+            return Some(format!("{shown} is not executable: chmod +x makes it so"));
+        }
+        let mut obstacles = [Access::Execute, Access::Find]
+            .into_iter()
+            .filter_map(|access| judge.obstacle(&file.path, access, true));
+        match obstacles.next() {
+            Some(Obstacle::Permissions { path, owner }) => {
+                let uid = plan.credentials.uid;
+                return Some(format!(
+                    "the mode of {}, which belongs to uid {owner}, keeps the job's uid {uid} out",
+                    Quoted(path)
+                ));
+            }
+            Some(Obstacle::Rule(denial)) => {
+                denials.add(denial);
+                return Some(match file.path.parent() == Some(&plan.cwd) {
+                    true => format!(
+                        "the job may not read its working directory {}: add it with --root, or with --read",
+                        Quoted(&plan.cwd)
+                    ),
+                    false => format!("the job may not read {shown}: --read allows it"),
+                });
+            }
+            None => program = interpreter_of(&file.path)?,
+        }
+    }
+    None
 }

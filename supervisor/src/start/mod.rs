@@ -1,132 +1,291 @@
-//! Starts the job, through the launcher.
+//! The keeper's steps from a plan to a running job.
 
-mod command;
 pub mod diagnosis;
-mod kill_pipes;
-pub mod launcher;
-mod reopen;
-mod report;
-mod standard;
-mod tracking;
 
-pub use kill_pipes::KillPipes;
-pub use report::{LaunchReport, Requirement, Rlimits};
-pub use standard::{JobIo, needs_pty};
-
-use crate::contain::{self, Reporter};
-use crate::context::RunContext;
+use crate::command::Command;
+use crate::denials::Tracer;
 use crate::error::{Context, Error};
-use crate::output::Stream;
-use crate::spec::PassedFds;
-use crate::sys;
-use crate::sys::spawn::{Child, Group};
-use crate::track::{Job, Reservations, Watch};
-use curfew_common::VERSION;
+use crate::event_loop::Started;
+use crate::launch::{KillPipes, Launch};
+use crate::lifeline::Receiver;
+use crate::limit::Limit;
+use crate::log::BestEffort;
+use crate::outcome::Cause;
+use crate::output::{LAST_CALL, Stream, WriteDeadline};
+use crate::plan::{self, CallRule};
+use crate::run::Run;
+use crate::sandbox::namespaces::Entry;
+use crate::sandbox::{Refusals, Sandbox, Threads, ThreadsError, View};
+use crate::settings::PassedFds;
+use crate::sys::spawn::Group;
+use crate::track::{Cgroup, Setup, Tracking};
+use crate::{policy, stdio, sys};
+use curfew_policy::Verdict;
 use rustix::fd::{AsFd, AsRawFd, OwnedFd};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Signal, set_parent_process_death_signal, setpgid};
 use rustix::stdio::{stderr, stdin, stdout};
-use std::ffi::{CString, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::cell::Cell;
+use std::path::PathBuf;
 use std::time::Instant;
-use tracking::Enforcement;
 
-pub struct Started {
-    pub at: Instant,
-    pub job: Job,
-    pub watch: Watch,
-    pub io: JobIo,
-    pub launch: LaunchReport,
+/// A job that has a process.
+pub struct Running {
+    pub started: Started,
+    pub refusals: Refusals,
+    /// Their closing kills the job.
+    pub kill_pipes: KillPipes,
 }
 
-/// The job gets the `passed` fds, and our copies are closed.
-pub fn start<'a>(
-    context: &'a RunContext<'a>,
-    group: Group,
-    kill_pipes: &KillPipes,
+/// Starts the job, which gets the `passed` fds. `entry` is present if the keeper is in new namespaces.
+/// The error says why there is no job. `verdict` is set once the policy has one.
+pub fn start(
+    run: &mut Run<'_>,
+    lifeline: &Receiver,
+    entry: Option<Entry>,
     mut passed: Vec<OwnedFd>,
-) -> Result<(Started, Enforcement, Vec<Reporter<'a>>), Error> {
-    let spec = context.spec;
-    if spec.passed_fds != PassedFds::All {
+    verdict: &mut Verdict,
+) -> Result<Running, Cause> {
+    // Before anything is made, so that we outlive a SIGKILL to that group and can remove it. If the
+    // front is killed while we are stopped, SIGCONT lets us go on to end the job.
+    leave_callers_group(run);
+    set_parent_process_death_signal(Some(Signal::CONT)).or_log("follow the front");
+
+    // Mounts and rules can be given only to what exists. The view is built before any thread starts,
+    // since a process with threads can't change its mount namespace.
+    let view = match entry {
+        Some(entry) => entry.complete(|| make_folders(run).and_then(|()| build_view(run))),
+        None => make_folders(run).map(|()| None)?,
+    };
+
+    // The policy reads the scripts that are copied in, and nothing costlier is set up for a command
+    // that it blocks.
+    fill_fresh_folder(run, lifeline)?;
+    check_policy(run, verdict)?;
+
+    // The seccomp filter names the threads. Starting them may change the plan, so from here it is final.
+    let threads = start_threads(run)?;
+    let (settings, plan) = (run.settings, &run.plan);
+
+    // Opening the input may wait for a FIFO's writer, so a cancel is looked for on both sides of it.
+    // The Landlock ruleset has rules for the job's fds.
+    lifeline
+        .cancel()
+        .map_or(Ok(()), |cancel| Err(Cause::Cancelled(cancel)))?;
+    if settings.passed_fds != PassedFds::All {
         sys::fd::hide_inherited();
     }
-    let (report_pipe, report) = standard::pipe()?;
-    // The launcher closes the report's fd before its exec, which may yet fail.
-    let notes = rustix::io::fcntl_dupfd_cloexec(&report, 0).cannot("make a pipe")?;
-    let (io, fds) = standard::connect(context)?;
+    let (io, fds) = stdio::connect(settings, plan, run.terminal.as_ref()).map_err(|error| {
+        lifeline
+            .cancel()
+            .map_or(Cause::Failed(error), Cause::Cancelled)
+    })?;
     let standard = fds.list(&io);
-    let own = [stdin(), stdout(), stderr()];
-    let sandbox = contain::prepare(
-        context,
-        std::array::from_fn(|index| standard[index].unwrap_or(own[index])),
-        &passed,
-    )?;
-    let (enforcement, tracker) =
-        tracking::prepare(context, sandbox.namespaces, Reservations::default())?;
-
-    let mut argv: Vec<OsString> = vec![
-        context.launcher.clone().into(),
-        format!("--supervisor={VERSION}:{}", notes.as_raw_fd()).into(),
-        "--limits".into(),
-        enforcement.rlimits_json().into(),
-        "--report-fd".into(),
-        report.as_raw_fd().to_string().into(),
-    ];
-    argv.extend(sandbox.launcher_options);
-    argv.push("--".into());
-    command::append(context.command, &mut argv, &mut passed)?;
-    passed.extend(sandbox.launcher_fds.into_iter().chain([report]));
-    let variables = spec
-        .environment
-        .variables(context.scratch_path(), &sandbox.variables);
-    let envp = variables
+    let given = standard
         .into_iter()
-        .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-    let cwd = c_strings(spec.cwd.iter().map(|path| path.as_os_str().as_bytes()))?;
+        .zip([stdin(), stdout(), stderr()])
+        .map(|(fd, own)| fd.unwrap_or(own));
+    let all_fds: Vec<_> = given.chain(passed.iter().map(AsFd::as_fd)).collect();
+    let mut sandbox = Sandbox::new(settings, plan, view.as_ref(), threads, run.front, &all_fds)?;
 
-    let child = Child {
-        argv: &c_strings(argv.iter().map(|word| word.as_bytes()))?,
-        envp: &c_strings(envp)?,
-        cwd: cwd.first().map(CString::as_c_str),
-        cgroup: context.cgroup.get().map(|cgroup| cgroup.entrance()),
-        group,
-        placement: &sandbox.placement,
-        core_dumps: spec.core_dumps,
-        standard,
-        passed: &passed
-            .iter()
-            .chain([&notes])
-            .map(AsFd::as_fd)
-            .collect::<Vec<_>>(),
-        kill_pipes: kill_pipes.ends(),
-        notes: notes.as_fd(),
-    };
+    // A session's variables may hold the proxy's address, which is known only now.
+    let in_session = resume_session(run, &sandbox, &mut passed)?;
+
+    // Last before the job, since `--disk` takes its baseline here.
+    let tracking = prepare_tracking(run, &mut sandbox)?;
+
+    // The launcher waits for the tracer, without which each call that it traces would fail.
+    let gate = plan
+        .calls
+        .contains(&CallRule::Untraced)
+        .then(|| hold_launcher(&mut sandbox))
+        .transpose()?;
+    let kill_pipes = KillPipes::new()?;
     let at = Instant::now();
-    let leader = sys::spawn::spawn(&child).cannot("start a process for the job")?;
-    // The tracker may need fds at once.
-    drop((passed, notes));
+    let launch = Launch {
+        launcher: &run.launcher,
+        command: in_session.as_ref().unwrap_or(run.command),
+        plan,
+        standard,
+        passed,
+        cgroup: run.resources.cgroup.get().map(|cgroup| cgroup.entrance()),
+        kill_pipes: &kill_pipes,
+        core_dumps: settings.core_dumps,
+    };
+    let (leader, launch) = launch.spawn(&mut sandbox)?;
     let inode = |stream: &Stream| Some(rustix::fs::fstat(stream.source()?).ok()?.st_ino);
-    let (job, watch) = tracker.follow(
+    let (mut job, watch) = tracking.follow(
         leader,
-        group,
+        plan.group,
         &|| io.streams.iter().filter_map(inode).collect(),
         at,
     );
-    let launch = LaunchReport::new(report_pipe, sandbox.required);
-    Ok((
-        Started {
+    let attach = || {
+        job.expect_traps()
+            .and_then(|()| Tracer::attach(leader, plan.mounts.is_some()))
+    };
+    let tracer = gate
+        .is_some()
+        .then(attach)
+        .transpose()
+        .cannot("trace the job for --explain");
+    let tracer = tracer.inspect_err(|_| job.destroy().or_log("end the job"))?;
+    drop(gate);
+
+    // The job has inherited the caller's group and directory by now. We would keep the latter from
+    // being unmounted.
+    if plan.group == Group::Callers(None) {
+        setpgid(None, None).or_log("leave the caller's group");
+    }
+    rustix::process::chdir(c"/").or_log("leave the caller's directory");
+    Ok(Running {
+        started: Started {
             at,
             job,
             watch,
             io,
             launch,
+            tracer,
         },
-        enforcement,
-        sandbox.reporters,
-    ))
+        refusals: sandbox.refusals,
+        kill_pipes,
+    })
 }
 
-fn c_strings(strings: impl Iterator<Item = impl Into<Vec<u8>>>) -> Result<Vec<CString>, Error> {
-    strings
-        .map(CString::new)
-        .collect::<Result<_, _>>()
-        .cannot("pass on an argument")
+fn leave_callers_group(run: &Run<'_>) {
+    if run.plan.has_pty {
+        sys::process::new_session().or_log("start a session");
+    } else if run.plan.group != Group::Callers(None) {
+        // The job can only inherit a group that we can't name, so then we stay in it for now.
+        setpgid(None, None).or_log("leave the caller's group");
+    }
+}
+
+fn make_folders(run: &Run<'_>) -> Result<(), Error> {
+    run.resources.writable.make();
+    for folder in run.resources.own_folders() {
+        folder.create()?;
+    }
+    let mut files = run.resources.scratch.iter().flat_map(|scratch| {
+        run.plan
+            .scratch_files
+            .iter()
+            .map(move |file| (scratch, file))
+    });
+    files.try_for_each(|(scratch, (name, content))| scratch.add_file(name, content))
+}
+
+fn build_view(run: &Run<'_>) -> Result<Option<View>, Error> {
+    run.plan
+        .mounts
+        .as_ref()
+        .map(|mounts| View::build(mounts, &run.plan.cwd))
+        .transpose()
+}
+
+fn fill_fresh_folder(run: &Run<'_>, lifeline: &Receiver) -> Result<(), Cause> {
+    let Some(fresh) = &run.resources.fresh else {
+        return Ok(());
+    };
+    let cancel = Cell::new(None);
+    let filled = fresh.fill(&|| {
+        cancel.set(lifeline.cancel());
+        cancel.get().is_some()
+    });
+    filled.map_err(|error| cancel.get().map_or(Cause::Failed(error), Cause::Cancelled))
+}
+
+fn check_policy(run: &Run<'_>, verdict: &mut Verdict) -> Result<(), Cause> {
+    let (settings, environment) = (run.settings, &run.plan.environment);
+    let mut rules = plan::policy(
+        &settings.policy,
+        &settings.containment,
+        &run.host.places,
+        run.host.landlock,
+    );
+    // A shell with no HOME looks the user up, and finds what is most likely the caller's.
+    rules.home = environment.get("HOME").map(PathBuf::from).or(rules.home);
+    rules.tmpdir = environment.get("TMPDIR").map(PathBuf::from);
+    rules.scratch.clone_from(&run.plan.scratch);
+    let as_typed = run
+        .session
+        .as_ref()
+        .map(|session| session.as_typed(run.command, &environment.variables(&[])));
+    *verdict = policy::check(&rules, as_typed.as_ref().unwrap_or(run.command));
+    if let Some(refusal) = verdict.refusal_with(&rules.levels) {
+        return Err(Cause::Blocked(refusal));
+    }
+    run.result_writer
+        .warn(verdict, WriteDeadline::default().within(LAST_CALL));
+    Ok(())
+}
+
+fn start_threads(run: &mut Run<'_>) -> Result<Threads, Error> {
+    loop {
+        match Threads::start(run.settings, &run.plan, &mut run.host.lacks) {
+            Ok(threads) => return Ok(threads),
+            Err(ThreadsError::PlanAgain) => run.plan_again()?,
+            Err(ThreadsError::Failed(error)) => return Err(error),
+        }
+    }
+}
+
+/// What to start in place of the command, if there is a session.
+fn resume_session(
+    run: &Run<'_>,
+    sandbox: &Sandbox,
+    passed: &mut Vec<OwnedFd>,
+) -> Result<Option<Command>, Error> {
+    let Some(session) = &run.session else {
+        return Ok(None);
+    };
+    let (variables, lasting) = (
+        run.plan.environment.variables(&sandbox.variables),
+        run.settings.environment.variables(&[]),
+    );
+    let own: Vec<_> = variables
+        .iter()
+        .copied()
+        .filter(|it| !lasting.contains(it))
+        .collect();
+    session
+        .wrap(run.command, &variables, &own, passed)
+        .map(Some)
+        .cannot("resume the session")
+}
+
+fn prepare_tracking(run: &Run<'_>, sandbox: &mut Sandbox) -> Result<Tracking, Error> {
+    let (settings, choice) = (run.settings, &run.plan.limits);
+    if let Some(folder) = &settings.cgroup {
+        let cgroup = Cgroup::new(
+            folder,
+            choice.value(Limit::Memory),
+            choice.value(Limit::Nproc),
+        )?;
+        run.resources.cgroup.get_or_init(|| cgroup.into());
+    }
+    let setup = Setup {
+        cgroup: run.resources.cgroup.get().cloned(),
+        namespaces: sandbox.namespaces.take(),
+        disk_folders: run.plan.disk_folders.clone(),
+        held_files: sandbox.held_files.clone(),
+        callers_files: [stdout(), stderr()]
+            .into_iter()
+            .chain(run.tee.map(|tee| tee.fd))
+            .collect(),
+        user: settings.user.as_ref().map(|user| (user.uid, user.gid)),
+        inherits_fds: settings.passed_fds != PassedFds::Only(Vec::new()),
+        reservations: sandbox.reservations.clone(),
+    };
+    Tracking::new(settings.limits, choice, setup)
+}
+
+/// The launcher does nothing until the returned fd is closed.
+fn hold_launcher(sandbox: &mut Sandbox) -> Result<OwnedFd, Error> {
+    let (launchers, ours) = pipe_with(PipeFlags::CLOEXEC).cannot("make a pipe")?;
+    sandbox
+        .launcher_options
+        .push(format!("--await-fd={}", launchers.as_raw_fd()).into());
+    sandbox.launcher_fds.push(launchers);
+    Ok(ours)
 }

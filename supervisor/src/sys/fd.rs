@@ -91,9 +91,7 @@ pub fn null(flags: OFlags) -> Result<OwnedFd> {
 }
 
 /// Opens a file that the user named. A FIFO's other end gets a few seconds to turn up.
-pub fn open_named(path: &Path, flags: OFlags) -> std::io::Result<OwnedFd> {
-    let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY;
-    let opening = || open(path, flags, Mode::from_raw_mode(0o666));
+pub fn open_patiently(opening: impl FnOnce() -> Result<OwnedFd>) -> std::io::Result<OwnedFd> {
     interrupt_after(Duration::from_secs(3), opening).map_err(|errno| match errno {
         Errno::INTR => std::io::Error::other("nobody opened its other end within 3s"),
         other => other.into(),

@@ -10,6 +10,7 @@ pub mod landlock;
 pub mod namespace;
 pub mod notify;
 pub mod process;
+pub mod ptrace;
 pub mod signal;
 pub mod spawn;
 

@@ -1,20 +1,10 @@
-//! Making namespaces, and changing mounts in them.
+//! Making a mount namespace, and changing mounts in it.
 
 use super::checked;
-use super::fork::{Forked, fork_if_single_threaded};
 use rustix::fd::{AsRawFd, BorrowedFd};
 use rustix::io::Result;
 use rustix::mount::MountAttrFlags;
-use rustix::process::Pid;
 use rustix::thread::{UnshareFlags, unshare_unsafe};
-
-/// Forks a child into new `namespaces`. Returns `None` in the child.
-pub fn fork_into(namespaces: UnshareFlags) -> Result<Option<Pid>> {
-    Ok(match fork_if_single_threaded(namespaces)? {
-        Forked::Parent(child) => Some(child),
-        Forked::Child => None,
-    })
-}
 
 /// Moves this process into a copy of its mount namespace.
 pub fn unshare_mounts() -> Result<()> {

@@ -10,16 +10,17 @@ use rustix::fs::{Mode, OFlags, open};
 use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
 use rustix::param::page_size;
-use rustix::process::{Pid, Resource, Rlimit, chdir, fchdir, getpid, setpgid, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, fchdir, getpid, setpgid, setrlimit};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
 use rustix::termios::tcsetpgrp;
 use rustix::thread::{CpuSet, move_into_link_name_space, sched_setaffinity};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 /// The process group that the job starts in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Group {
     /// Its own, in a new session.
+    #[default]
     Session,
     /// Its own, in our session, and in the foreground of its terminal if `foreground`.
     Terminal { foreground: bool },
@@ -31,7 +32,7 @@ pub enum Group {
 #[derive(Default)]
 pub struct Placement {
     pub namespaces: Vec<OwnedFd>,
-    /// Its working directory in those namespaces.
+    /// Its working directory, unless that is ours.
     pub directory: Option<OwnedFd>,
     /// Its input as those namespaces show it.
     pub stdin: Option<OwnedFd>,
@@ -44,7 +45,6 @@ pub struct Child<'a> {
     /// The first is the program's path.
     pub argv: &'a [CString],
     pub envp: &'a [CString],
-    pub cwd: Option<&'a CStr>,
     /// The `cgroup.procs` of the cgroup to move into.
     pub cgroup: Option<BorrowedFd<'a>>,
     pub group: Group,
@@ -146,11 +146,9 @@ fn exec(prepared: &Prepared<'_>) -> std::result::Result<std::convert::Infallible
     let launcher = is_moving.then(|| open_path(&child.argv[0])).transpose();
     let launcher = launcher.map_err(|errno| (Step::Launcher, errno))?;
     place(child.placement).map_err(|errno| (Step::Setup, errno))?;
-    match &child.placement.directory {
-        Some(directory) => fchdir(directory),
-        None => child.cwd.map_or(Ok(()), chdir),
-    }
-    .map_err(|errno| (Step::Directory, errno))?;
+    (child.placement.directory.as_ref())
+        .map_or(Ok(()), fchdir)
+        .map_err(|errno| (Step::Directory, errno))?;
     SignalSet::of([]).block_only();
     match launcher {
         // SAFETY: null-terminated arrays of C strings.

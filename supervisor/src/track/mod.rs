@@ -1,34 +1,42 @@
 //! Follows the job.
 //!
-//! [`choose`] decides, from a [`Request`] and the facts of a [`Host`], what holds each limit.
-//! [`Tracking`] sets that up. It then starts a [`Job`], which signals, kills and reaps, and a
-//! [`Watch`], which measures and ends in a [`Usage`].
+//! [`Tracking`] sets up what the plan's [`Choice`] says. It then starts a [`Job`], which signals, kills
+//! and reaps, and a [`Watch`], which measures and ends in a [`Usage`].
 
 mod cgroup;
-pub mod choice;
-pub mod host;
 mod job;
 pub mod procfs;
 mod watch;
 
 pub use cgroup::Cgroup;
-pub use choice::{Choice, Host, Request, choose};
 pub use job::{Job, Orphans, Status, listed_children};
-pub use procfs::{is_usable as proc_is_usable, read_whole};
+pub use procfs::is_usable as proc_is_usable;
 pub use watch::{HeldFiles, Reservations, Usage, Watch};
 
 use crate::error::Error;
-use crate::limit::Limit;
+use crate::limit::{Limit, Limits};
 use crate::log::BestEffort;
+use crate::plan::limits::{Choice, Tracker};
 use crate::sys::spawn::Group;
-use choice::Tracker;
 use job::Reach;
 use rustix::fd::{BorrowedFd, OwnedFd};
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
 use watch::{Disk, FatalRlimits, MemoryFiles, Sampler};
+
+pub const NO_SUBREAPER: &str = "without a subreaper, an orphan that leaves the job's session and closes its output can survive, uncounted";
+
+/// Makes this process a subreaper, if it can. Orphans then become our children, so having no child
+/// means that the job is gone.
+pub fn adopt_orphans() -> bool {
+    set_child_subreaper(Some(Pid::INIT)).is_ok() || getpid().is_init()
+}
+
+pub fn usable_cores() -> u64 {
+    rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count().into())
+}
 
 /// Says that the keeper is PID 1 of user, PID and IPC namespaces that were made for this job.
 #[derive(Default)]
@@ -66,7 +74,7 @@ pub struct Tracking {
 impl Tracking {
     /// To be called just before the job starts, since `--disk` takes its baseline here. It makes the
     /// keeper a subreaper, and gives it the stack limit that the job is to inherit.
-    pub fn new(request: &Request, choice: &Choice, setup: Setup) -> Result<Self, Error> {
+    pub fn new(limits: Limits, choice: &Choice, setup: Setup) -> Result<Self, Error> {
         if let Some(bytes) = choice.soft_stack_limit {
             let limit = Rlimit {
                 current: Some(bytes),
@@ -76,11 +84,10 @@ impl Tracking {
         }
         let reach = match (choice.tracker, &setup.cgroup) {
             (Tracker::Rlimits, _) => Reach::Children,
-            _ if request.isolated => Reach::PidNamespace,
+            _ if choice.owns_pid_namespace => Reach::PidNamespace,
             (_, Some(cgroup)) => Reach::Cgroup(cgroup.clone()),
             (_, None) => Reach::Descendants,
         };
-        let limits = request.limits;
         let fatal_rlimits = FatalRlimits::new(choice, &setup);
         let disk = limits
             .get(Limit::Disk)
@@ -89,7 +96,7 @@ impl Tracking {
         let sampler = Sampler::new(limits, choice.samples, cgroup, MemoryFiles::new(setup));
         Ok(Self {
             reach,
-            subreaper: host::adopt_orphans(),
+            subreaper: adopt_orphans(),
             watch: Watch::new(limits, sampler, disk.transpose()?, fatal_rlimits),
         })
     }

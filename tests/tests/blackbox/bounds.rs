@@ -41,7 +41,11 @@ fn inside_a_root_a_protected_path_stays_whole_and_in_place() {
             );
             assert_eq!(
                 attempts("read .env write .env remove .env"),
-                "EACCES EACCES EBUSY"
+                "ok EROFS EBUSY"
+            );
+            assert_eq!(
+                dir.run(&format!("supervisor {flags} wc -c .env")).words(),
+                "0 .env"
             );
             assert_ne!(attempts("read keys/k"), "ok");
             assert_eq!(dir.run(&format!("supervisor {flags} ls keys")).out(), "");
@@ -75,7 +79,7 @@ fn without_namespaces_only_a_path_outside_the_roots_can_be_protected() {
         ));
         assert_eq!(
             finished.words(),
-            "EACCES EACCES EACCES EACCES EXDEV EACCES EACCES EACCES ok ok ok"
+            "ok EACCES EACCES EACCES EXDEV EACCES EACCES EACCES ok ok ok"
         );
         assert_has(
             &dir.result("r"),
@@ -225,7 +229,7 @@ const BUILD: &str = r#"echo "int main(){return 0;}" >a.c && cc a.c && ./a.out &&
 const POOL: &str = r#"/usr/bin/python3 -c "import multiprocessing as m; print(m.Pool(2).map(abs, [-1]), m.Manager().list([2]))""#;
 
 #[test]
-fn in_an_ordinary_container_compilers_work_and_a_hint_names_what_does_not() {
+fn in_an_ordinary_container_compilers_and_process_pools_work() {
     let Some(bundle) = Bundle::ordinary().filter(|_| needs_landlock(3)) else {
         return;
     };
@@ -234,10 +238,7 @@ fn in_an_ordinary_container_compilers_work_and_a_hint_names_what_does_not() {
         assert_eq!(result["stdout"], "ran\n", "{result}");
     }
     let result = bundle.json(&format!("--profile untrusted {POOL}"));
-    assert!(
-        result["hints"].to_string().contains("--write /dev/shm"),
-        "{result}"
-    );
+    assert_has(&result, json!({"exit_status": 0, "hints": []}));
 }
 
 #[test]

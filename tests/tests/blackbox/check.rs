@@ -151,7 +151,7 @@ fn modes_and_allowed_rules_come_from_flags_or_variables() {
 #[test]
 fn the_roots_and_the_working_directory_place_paths() {
     let dir = TestDir::new();
-    dir.write("a/job.sh", "rm -r ../b\n");
+    dir.write("a/job.sh", "rm -r ../b/file\n");
     dir.write("b/file", "");
     for (arguments, rule) in [
         (

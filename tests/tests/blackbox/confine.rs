@@ -1,10 +1,11 @@
 //! Real work under `--confine`, and the hints when it meets the confinement.
 
 use curfew_tests::{
-    Guest, Kernel, TestDir, needs_kernel, needs_landlock, needs_namespaces, needs_programs,
-    needs_root, staged,
+    Guest, Kernel, TestDir, assert_has, needs_kernel, needs_landlock, needs_namespaces,
+    needs_programs, needs_root, staged,
 };
 use serde_json::Value;
+use serde_json::json;
 
 fn hints(result: &Value) -> String {
     result["hints"].to_string()
@@ -30,7 +31,7 @@ fn a_job_that_mounts_is_led_to_the_flag_that_lets_it() {
     }
     let dir = TestDir::unprivileged();
     let mounting = "unshare --map-root-user --mount mount -t tmpfs none .";
-    assert_eq!(dir.json(&format!("-c '{mounting}'"))["exit_status"], 0);
+    assert_eq!(dir.json(&format!("-c '{mounting}'"))["exit_status"], 1);
     dir.write("job.sh", mounting);
     let job = "sh job.sh";
     assert!(hints(&dir.json(job)).contains("--allow-mounts"));
@@ -61,7 +62,7 @@ fn a_confined_job_changes_no_rlimits_but_its_own() {
 }
 
 #[test]
-fn the_first_landlock_confines_too_and_doctor_says_what_is_not_used() {
+fn the_first_landlock_confines_too() {
     if !needs_landlock(3) || !needs_programs(&["strace"]) {
         return;
     }
@@ -69,9 +70,8 @@ fn the_first_landlock_confines_too_and_doctor_says_what_is_not_used() {
     ["job/own", "outside"]
         .iter()
         .for_each(|name| dir.write(name, "intact"));
-    // In each process, the first call asks for the ABI.
-    let host =
-        "strace -f -o /dev/null -e inject=landlock_create_ruleset:retval=1:when=1 supervisor";
+    // The front's one call asks for the ABI.
+    let host = "strace -o /dev/null -e inject=landlock_create_ruleset:retval=1:when=1 supervisor";
     let job = "reach write own write ../outside truncate ../outside open-truncating ../outside";
     let finished = dir.run(&format!(
         "{host} --confine write --cwd job --result r {job}"
@@ -84,14 +84,6 @@ fn the_first_landlock_confines_too_and_doctor_says_what_is_not_used() {
     );
     assert_eq!(dir.read("outside"), b"intact");
     assert!(dir.result("r")["caveats"].to_string().contains("EXDEV"));
-    let diagnosis = dir.run(&format!("{host} doctor")).out();
-    let line = diagnosis
-        .lines()
-        .find(|line| line.starts_with("NO  landlock"));
-    assert!(
-        line.unwrap().contains("the shield does not use it"),
-        "{diagnosis}"
-    );
 }
 
 #[test]
@@ -155,29 +147,25 @@ fn a_toolchain_outside_is_named_even_if_another_stood_in() {
     let dir = TestDir::new();
     dir.script("pyenv/shims/cat", "#!/bin/sh\necho shim");
     dir.script("job/script", "#!/usr/bin/env cat");
-    dir.script("cargo/bin/rustup", "#!/bin/sh\nexit 1");
-    dir.shell("mkdir rustup; ln cargo/bin/rustup cargo/bin/cargo");
     let run = |arguments: &str| {
-        let variables = "PATH=$PWD/pyenv/shims:$PWD/cargo/bin:$PATH RUSTUP_HOME=$PWD/rustup";
-        let line = format!("{variables} supervisor --json --confine all --cwd job {arguments}");
+        let line = format!(
+            "PATH=$PWD/pyenv/shims:$PATH supervisor --json --confine all --cwd job {arguments}"
+        );
         dir.shell(&line).result()
     };
-    let flag = format!("--read '{}'", dir.path("pyenv").display());
-    for command in ["cat", "-c 'cd . && A=1 cat'", "./script"] {
+    let shim = dir.path("pyenv/shims/cat");
+    for command in ["cat", "./script"] {
         let result = run(command);
-        assert!(
-            result["exit_status"] == 0 && hints(&result).contains(&flag),
-            "{result}"
+        assert_eq!(result["exit_status"], 0, "{result}");
+        assert_has(
+            &result["denials"][0],
+            json!({"operation": "execute", "allow": ["--read", shim]}),
         );
     }
-    let result = run(&format!("{flag} cat"));
-    assert!(
-        result["stdout"] == "shim\n" && hints(&result) == "[]",
-        "{result}"
+    assert_has(
+        &run("--read pyenv cat"),
+        json!({"stdout": "shim\n", "denials": []}),
     );
-    let flag = format!("--env RUSTUP_HOME='{}'", dir.path("rustup").display());
-    assert!(run("cargo")["message"].as_str().unwrap().contains(&flag));
-    assert!(hints(&run("--read cargo/bin cargo")).contains(&flag));
 }
 
 #[test]
@@ -195,7 +183,11 @@ fn a_job_that_met_the_confinement_is_told_which_flag_helps() {
         .assert_says("supervisor", 126, &["working directory", "with --root"]);
     }
     let confined = |job| hints(&dir.json(&format!("--confine write --cwd job -c '{job}'")));
-    assert!(confined("touch ../x").contains("--write PATH"));
+    let flag = format!(
+        "--write {} allows",
+        dir.path("").components().as_path().display()
+    );
+    assert!(confined("touch ../x").contains(&flag));
     assert_eq!(confined("touch x; exit 3"), "[]");
 }
 

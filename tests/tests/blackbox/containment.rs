@@ -54,7 +54,7 @@ fn an_older_landlock_gives_what_it_can() {
     // The first call asks for the ABI.
     let with_abi = |abi| {
         format!(
-            "strace -f -o /dev/null -e inject=landlock_create_ruleset:retval={abi}:when=1 supervisor"
+            "strace -o /dev/null -e inject=landlock_create_ruleset:retval={abi}:when=1 supervisor"
         )
     };
     let job = format!(

@@ -9,7 +9,10 @@ fn a_reader_may_be_slower_than_the_wall_clock() {
     let dir = TestDir::new();
     let line = "supervisor --result r --wall 1 --idle 5 -- seq 20000 | { sleep 2; wc -l; }";
     assert_eq!(dir.shell(line).words(), "20000");
-    assert_has(&dir.result("r"), json!({"exit_status": 0, "stdout_truncated": false}));
+    assert_has(
+        &dir.result("r"),
+        json!({"exit_status": 0, "stdout_truncated": false}),
+    );
 }
 
 #[test]
@@ -41,7 +44,10 @@ fn no_copy_or_result_overwrites_a_file_that_the_command_names() {
     ] {
         dir.run(&format!("supervisor {arguments}"))
             .assert_says("supervisor", 125, &["overwrite"]);
-        assert_eq!([dir.read("d.txt"), dir.read("sub/my data")], [b"precious"; 2]);
+        assert_eq!(
+            [dir.read("d.txt"), dir.read("sub/my data")],
+            [b"precious"; 2]
+        );
     }
 }
 
@@ -49,7 +55,11 @@ fn no_copy_or_result_overwrites_a_file_that_the_command_names() {
 fn the_job_can_read_what_its_copy_replaces() {
     let dir = TestDir::new();
     dir.write("d.txt", "precious");
-    assert_eq!(dir.run("supervisor --tee d.txt -c 'cat *.txt | wc -c'").out(), "8\n");
+    assert_eq!(
+        dir.run("supervisor --tee d.txt -c 'cat *.txt | wc -c'")
+            .out(),
+        "8\n"
+    );
     assert_eq!(dir.read("d.txt"), b"8\n");
 
     let running = dir.start_ready("supervisor --tee d.txt job ready hang");
@@ -68,7 +78,8 @@ fn unread_input_is_named_when_the_job_succeeds() {
         "{ echo new; touch sent; } | supervisor -c 'until [ -e sent ]; do :; done; cat >f'",
         "supervisor --hints true <input",
     ] {
-        dir.shell(line).assert_says("supervisor", 0, &["not read", "-i"]);
+        dir.shell(line)
+            .assert_says("supervisor", 0, &["not read", "-i"]);
     }
     assert_eq!(dir.shell("true | supervisor true").err(), "");
 }

@@ -1,6 +1,6 @@
 //! Hints: when they are given, and when they are not.
 
-use curfew_tests::{TestDir, assert_has, needs};
+use curfew_tests::{TestDir, assert_has};
 use serde_json::json;
 
 fn hints(arguments: &str) -> String {
@@ -65,31 +65,6 @@ fn exit_153_alone_does_not_prove_that_a_file_was_too_large() {
     assert!(result["hints"][0].as_str().unwrap().contains("may have"));
     let result = dir.json("--file-size 1k -c 'head -c 9999 /dev/zero >copy; exit $?'");
     assert_has(&result, json!({"limit": "file_size", "exit_status": 123}));
-}
-
-#[test]
-fn bash_syntax_given_to_dash_is_pointed_out() {
-    if !needs(
-        "dash as /bin/sh",
-        std::fs::canonicalize("/bin/sh").unwrap().ends_with("dash"),
-    ) {
-        return;
-    }
-    for text in [
-        "false &> /dev/null && echo PASSED",
-        "[[ -d . ]]",
-        "source ./x",
-    ] {
-        assert!(
-            hints(&format!("--policy off -c '{text}'")).contains("--shell bash"),
-            "{text}"
-        );
-        assert_eq!(
-            hints(&format!("--policy off --shell bash -c '{text}'")),
-            "[]",
-            "{text}"
-        );
-    }
 }
 
 #[test]

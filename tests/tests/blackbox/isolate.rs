@@ -117,17 +117,22 @@ fn under_confinement_tmp_is_private_and_the_rest_is_read_only() {
 }
 
 #[test]
-fn only_a_typed_write_shares_the_hosts_tmp() {
+fn a_write_of_tmp_shares_the_hosts_wherever_it_is_given() {
     if !needs_namespaces() || !needs_landlock(3) {
         return;
     }
     let dir = TestDir::unprivileged_in("/tmp");
     dir.write("job/profile", "--write /tmp");
-    for (flags, is_shared) in [("--profile job/profile", false), ("--write /tmp", true)] {
+    for (flags, is_shared) in [
+        ("", false),
+        ("--profile job/profile", true),
+        ("--write /tmp", true),
+    ] {
         let finished = dir.run(&format!(
             "{ISOLATED} --confine write --cwd job {flags} touch ../note"
         ));
         assert_eq!(dir.path("note").exists(), is_shared, "{}", finished.err());
+        dir.shell("rm -f note");
     }
 }
 

@@ -137,13 +137,16 @@ fn a_share_of_memory_is_at_most_that_of_the_machine() {
 }
 
 #[test]
-fn an_unlimited_stack_goes_as_high_as_the_hard_limit() {
+fn an_unlimited_stack_outlasts_the_memory_limit_within_the_hard_limit() {
     let dir = TestDir::new();
     let job = "supervisor --stack unlimited -c 'job threads 4 && ulimit -s'";
-    assert_eq!(
-        dir.shell(&format!("ulimit -Ss 1024; {job}")).out(),
-        dir.shell("ulimit -Hs").out()
-    );
+    // A finite size, for the sake of glibc's threads, but more than the default --memory.
+    let kibibytes: u64 = dir
+        .shell(&format!("ulimit -Ss 1024; {job}"))
+        .words()
+        .parse()
+        .unwrap();
+    assert!(kibibytes > 1 << 20);
     assert_eq!(
         dir.shell(&format!("ulimit -s 4096; ulimit -Ss 1024; {job}"))
             .out(),

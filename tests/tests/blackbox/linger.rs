@@ -25,7 +25,9 @@ const HELPERS: [&str; 8] = [
 
 fn run(dir: &TestDir, before: &str, flags: &str, text: &str) -> Value {
     let line = format!("{before} supervisor --json {LONG} {flags} -c");
-    let result = Running::start(dir.command(&line).arg(text)).finish().result();
+    let result = Running::start(dir.command(&line).arg(text))
+        .finish()
+        .result();
     dir.assert_clean();
     result
 }
@@ -69,7 +71,12 @@ fn a_helper_finishes_however_the_job_is_followed() {
 fn a_helper_finishes_without_proc() {
     if needs_root() {
         let text = "echo data | { sleep .3; cat >out; } & sleep 100 &";
-        assert_finishes(&TestDir::new(), "caller isolate noproc --", "", text);
+        assert_finishes(
+            &TestDir::new(),
+            "caller isolate -- sh -c 'mount -t tmpfs none /proc && exec \"$@\"' sh",
+            "",
+            text,
+        );
     }
 }
 
@@ -93,7 +100,11 @@ fn an_archive_is_whole() {
         "seq 900000 >big; (cat big | gzip -9 >part; mv part o.gz) &",
     ] {
         assert_has(&run(&dir, "", "", text), json!({"exit_status": 0}));
-        assert_eq!(dir.shell("zcat o.gz | wc -l; rm o.gz").words(), "900000", "{text}");
+        assert_eq!(
+            dir.shell("zcat o.gz | wc -l; rm o.gz").words(),
+            "900000",
+            "{text}"
+        );
     }
 }
 
@@ -113,7 +124,10 @@ fn a_leftover_that_only_waits_is_ended_at_once() {
     ] {
         let result = run(&dir, "", "--wall 40", text);
         assert_has(&result, json!({"exit_status": 0, "message": null}));
-        assert!(result["usage"]["leftover_processes"].as_u64() > Some(0), "{text}");
+        assert!(
+            result["usage"]["leftover_processes"].as_u64() > Some(0),
+            "{text}"
+        );
     }
     // The caller's input is not the job's data.
     let text = format!("echo input | supervisor {LONG} -i job leave settled hang then");
@@ -134,7 +148,8 @@ fn a_server_on_a_pipe_is_no_helper() {
 }
 
 /// The command goes on only once its helper has started.
-const STUCK: &str = "echo data > >(touch up; sleep 100; cat >out); until [ -e up ]; do sleep .01; done";
+const STUCK: &str =
+    "echo data > >(touch up; sleep 100; cat >out); until [ -e up ]; do sleep .01; done";
 
 #[test]
 fn a_helper_that_is_cut_short_is_no_success() {
@@ -146,7 +161,10 @@ fn a_helper_that_is_cut_short_is_no_success() {
         let result = run(&TestDir::new(), "", flags, &format!("{STUCK}; {end}"));
         assert_has(&result, json!({"exit_status": status}));
         let message = result["message"].as_str().unwrap();
-        assert!(message.contains("'bash'") && message.contains("--linger"), "{message}");
+        assert!(
+            message.contains("'bash'") && message.contains("--linger"),
+            "{message}"
+        );
     }
 }
 
@@ -166,11 +184,14 @@ fn every_limit_holds_while_a_helper_works() {
 #[test]
 fn a_cancel_ends_the_wait_for_a_helper() {
     let dir = TestDir::new();
-    let text = "echo > >(while kill -0 $$; do sleep .01; done 2>&-; sleep .2; echo ready; sleep 100; cat)";
+    let text =
+        "echo > >(while kill -0 $$; do sleep .01; done 2>&-; sleep .2; echo ready; sleep 100; cat)";
     let mut running = Running::start(dir.command(&format!("supervisor {LONG} -c")).arg(text));
     assert_eq!(running.line(), "ready");
     running.signal(Signal::TERM);
-    running.finish().assert_says("supervisor", 125, &["cut short"]);
+    running
+        .finish()
+        .assert_says("supervisor", 125, &["cut short"]);
     wait_until("nothing is left", || dir.is_clean());
 }
 
@@ -185,11 +206,15 @@ fn gits_detached_maintenance_finishes() {
     let set_up = format!(
         "git init -q; for i in 1 2; do {commit}; git -c gc.autoDetach=false repack -q; done; git config gc.autoPackLimit 1"
     );
-    let quiet = "export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=maintenance.auto GIT_CONFIG_VALUE_0=false";
+    let quiet =
+        "export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=maintenance.auto GIT_CONFIG_VALUE_0=false";
     assert_eq!(dir.shell(&format!("{quiet}; {set_up}")).status, 0);
     for _ in 0..5 {
         let expected = json!({"exit_status": 0, "hints": [], "usage": {"leftover_processes": 0}});
         assert_has(&run(&dir, "", "", commit), expected);
-        assert_eq!(dir.shell("ls .git/objects/pack/*.pack | wc -l").words(), "1");
+        assert_eq!(
+            dir.shell("ls .git/objects/pack/*.pack | wc -l").words(),
+            "1"
+        );
     }
 }

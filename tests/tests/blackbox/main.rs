@@ -1,6 +1,7 @@
 //! Black-box tests of the two built binaries. They are one program, so they build quickly.
 
 mod aarch64;
+mod agent;
 mod bounds;
 mod budgets;
 mod callers;
@@ -18,6 +19,7 @@ mod disk;
 mod docs;
 mod entrypoint;
 mod examples;
+mod fail_closed;
 mod fresh;
 mod graders;
 mod gvisor;
@@ -29,6 +31,7 @@ mod ksadk;
 mod launcher;
 mod leaks;
 mod linger;
+mod meaning;
 mod network;
 mod older_kernels;
 mod output;

@@ -185,9 +185,11 @@ fn output_that_nobody_took_is_reported() {
     });
     assert_has(
         &dir.result("r"),
-        json!({"outcome": "exited", "stdout_truncated": true, "stdout_bytes": 100_000}),
+        json!({"outcome": "error", "exit_code": 0, "stdout_truncated": true, "stdout_bytes": 100_000}),
     );
-    running.finish().assert_says("supervisor", 0, &["dropped"]);
+    running
+        .finish()
+        .assert_says("supervisor", 125, &["dropped"]);
 }
 
 #[test]

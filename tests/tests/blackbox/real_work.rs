@@ -72,12 +72,16 @@ fn an_agents_commands_pass_confined_or_not() {
     let commands =
         fs::read_to_string(repository().join("tests/data/agent-commands.jsonl")).unwrap();
     assert_eq!(commands.lines().count(), 30);
-    for (name, flags) in [("free", ""), ("confined", "--confine write")] {
+    for (name, flags) in [
+        ("free", "--profile agent-unconfined"),
+        ("confined", "--profile agent"),
+        ("isolated", "--profile agent --isolate always"),
+    ] {
         let home = Home::new(name);
         for line in commands.lines() {
             let case: Value = serde_json::from_str(line).unwrap();
             let dir = project(&home);
-            let flags = format!("--json --profile agent {flags}");
+            let flags = format!("--json {flags}");
             let result = home
                 .run(&dir, &flags, case["command"].as_str().unwrap())
                 .result();
@@ -91,49 +95,16 @@ fn an_agents_commands_pass_confined_or_not() {
 }
 
 #[test]
-fn a_confined_agent_changes_no_configuration_and_sees_no_token() {
-    if !needs_programs(&["bash"]) {
-        return;
-    }
-    let (dir, home) = (TestDir::new(), Home::new("closed"));
-    let is_exposed = ["/tmp", "/var/tmp"]
-        .iter()
-        .any(|folder| home.0.starts_with(folder));
-    let run = |text| home.run(&dir, "--profile agent --confine write", text);
-    assert!(
-        !run("env; cat /proc/$PPID/environ")
-            .out()
-            .contains("hunter2")
-    );
-    assert_eq!(
-        run("touch ~/.cache/x ~/.npm/x ~/.cargo/registry/x").status,
-        0
-    );
-    // A checkout below /tmp has no place for a HOME that the profile leaves closed.
-    let flags = if is_exposed {
-        "--no-write --write ~/.cache/"
-    } else {
-        ""
-    }
-    .replace('~', home.0.to_str().unwrap());
-    for text in [
-        "echo x >>~/.bashrc",
-        "touch ~/.cargo/bin/cargo",
-        "touch ~/.cargo/config.toml",
-        "mv ~/.cache ~/c",
-    ] {
-        let refused = home.run(
-            &dir,
-            &format!("--profile agent --confine write {flags}"),
-            text,
-        );
-        assert_eq!(refused.status, 1, "{text}");
-    }
-    assert_eq!(fs::read(home.0.join(".bashrc")).unwrap(), b"");
+fn an_agent_sees_no_token() {
+    let (dir, home) = (TestDir::new(), Home::new("token"));
+    let seen = home
+        .run(&dir, "--profile agent", "env; cat /proc/$PPID/environ")
+        .out();
+    assert!(seen.contains("USER=someone") && !seen.contains("hunter2"));
 }
 
 #[test]
-fn a_proxy_reaches_an_agent_unless_its_url_holds_a_password() {
+fn a_proxy_reaches_an_agent_without_its_password() {
     if !needs_programs(&["bash"]) {
         return;
     }
@@ -141,19 +112,23 @@ fn a_proxy_reaches_an_agent_unless_its_url_holds_a_password() {
     let run = |flags: &str| {
         let variables = "HTTP_PROXY=http://proxy.test:1 HTTPS_PROXY=http://me:secret@proxy.test:1";
         let line = format!(
-            "env {variables} supervisor --json --profile agent {flags} printenv HTTP_PROXY HTTPS_PROXY"
+            "env {variables} supervisor --json --profile agent {flags} printenv HTTP_PROXY HTTPS_PROXY UNSET"
         );
         dir.run(&line).result()
     };
     let result = run("");
-    assert_eq!(result["stdout"], "http://proxy.test:1\n");
+    assert_eq!(result["stdout"], "http://proxy.test:1\n".repeat(2));
     assert!(
         result["hints"]
             .to_string()
             .contains("--allow-env HTTPS_PROXY"),
         "{result}"
     );
-    assert_eq!(run("--allow-env HTTPS_PROXY")["exit_status"], 0);
+    assert!(
+        run("--allow-env HTTPS_PROXY")["stdout"]
+            .to_string()
+            .contains("me:secret@")
+    );
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! The pair alone, installed outside the checkout by the commands in `docs/install.md`.
 
-use curfew_tests::{
-    TestDir, assert_has, code_under, needs, needs_release_check, repository,
-};
+use curfew_tests::{TestDir, assert_has, code_under, needs, needs_release_check, repository};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -102,7 +102,15 @@ fn the_agent_profile_refuses_harm_and_lets_work_through() {
     ] {
         let answer = check(&dir, "--profile agent", text);
         assert_eq!(answer["findings"][0]["rule"], rule, "{text}");
-        assert_eq!(level(&dir, "--allow shell", text), "off", "{text}");
+        assert_eq!(
+            level(
+                &dir,
+                "--allow shell --allow path.destructive_outside_workspace",
+                text
+            ),
+            "block",
+            "{text}"
+        );
     }
     assert_eq!(level(&dir, "--profile agent", "git reset --hard"), "warn");
     let work =
@@ -153,13 +161,13 @@ fn a_stronger_source_sets_a_rules_level() {
     let dir = TestDir::new();
     dir.write("lenient", "--profile agent\n--allow git\n");
     for (flags, expected) in [
-        ("", "off"),
+        ("", "block"),
         ("--rule git=block --rule git.rewrites_remote=warn", "warn"),
         ("--rule git.rewrites_remote=warn,git=block", "block"),
         ("--allow git --rule git=block", "off"),
         ("--rule git=warn --profile agent", "warn"),
         ("--profile agent --allow git.rewrites_remote", "off"),
-        ("--profile agent --no-rule", "off"),
+        ("--profile agent --no-rule", "block"),
         ("--profile ./lenient", "off"),
         ("--profile ./lenient --rule git=block", "block"),
     ] {

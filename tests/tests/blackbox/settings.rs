@@ -46,7 +46,6 @@ fn a_bad_setting_is_named_before_anything_runs() {
         ("", "--result-fd 3", &["--result-fd '3'"]),
         ("", "--user nonesuch", &["--user 'nonesuch'", "numbers"]),
         ("", "--read /etc", &["--read", "--confine all"]),
-        ("", "--cwd / --confine write", &["--confine", "--root"]),
         ("", "-c true", &["-c", "'touch'"]),
         (
             "CURFEW_FILE_SIZE=big",

@@ -173,7 +173,8 @@ fn a_failure_points_to_unread_input_and_to_the_address_space() {
             .unwrap()
             .contains("--memory")
     );
-    assert_eq!((message("true"), message("-i false")), (None, None));
+    assert!(message("true").unwrap().contains("-i"));
+    assert_eq!(message("-i false"), None);
 }
 
 #[test]

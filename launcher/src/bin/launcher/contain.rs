@@ -24,17 +24,20 @@ pub fn apply(launch: &Launch<'_>, notes: &mut Stream) -> Result<(), (Step, Errno
     if launch.shield || masked || filtered || launch.notify.is_some() {
         take(Step::NoNewPrivs, masked, sys::set_no_new_privs())?;
     }
-    if launch.shield || masked {
-        let mask = launch.capabilities.unwrap_or(u64::MAX);
-        let shielded = if launch.shield {
-            DOCKER_CAPABILITIES
-        } else {
-            u64::MAX
-        };
-        take(Step::Capabilities, masked, keep_only(mask & shielded))?;
-    }
+    let shielded = if launch.shield {
+        DOCKER_CAPABILITIES
+    } else {
+        u64::MAX
+    };
+    let mask = launch.capabilities.unwrap_or(u64::MAX) & shielded;
+    // The change of user lies between these two: it takes capabilities that the mask may lack, and
+    // loses the one that shrinks the bounding set.
+    shrink_bounding_set(mask);
     if let Some((uid, gid)) = launch.user {
         take(Step::User, true, become_user(uid, gid, launch.groups))?;
+    }
+    if launch.shield || masked {
+        take(Step::Capabilities, masked, sys::keep_capabilities(mask))?;
     }
     for ruleset in launch.landlock_fds.iter() {
         let result = sys::enforce_landlock(ruleset.value);
@@ -54,15 +57,14 @@ pub fn apply(launch: &Launch<'_>, notes: &mut Stream) -> Result<(), (Step, Errno
     Ok(())
 }
 
-fn keep_only(mask: u64) -> Result<(), Errno> {
+fn shrink_bounding_set(mask: u64) {
     // Shrinking the bounding set takes CAP_SETPCAP. Without it, no_new_privs keeps an exec from
-    // gaining what is dropped below. The loop also ends at the kernel's last capability.
+    // gaining what is dropped afterwards. The loop also ends at the kernel's last capability.
     for capability in (0..u64::BITS).filter(|bit| mask >> bit & 1 == 0) {
         if sys::drop_bounding_capability(capability).is_err() {
             break;
         }
     }
-    sys::keep_capabilities(mask)
 }
 
 // Out of line, so that only its users touch the buffers' stack pages.

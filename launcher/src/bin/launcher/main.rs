@@ -49,6 +49,9 @@ fn run(launch: &Launch<'_>, process: &mut Process) -> u8 {
         return exit::ERROR;
     }
 
+    if let Some(fd) = launch.await_fd {
+        sys::await_end(fd);
+    }
     let mut report = Report::apply(Limits::parse(launch.limits), set_limit);
     report.uncontained = contain::apply(launch, &mut notes).err();
     if let Some(supervisor) = launch.supervisor {

@@ -130,6 +130,18 @@ pub fn write_all(fd: u32, mut bytes: &[u8]) -> Result<(), Errno> {
     Ok(())
 }
 
+/// Waits until a pipe is readable, as it is at its end, and closes it.
+pub fn await_end(fd: u32) {
+    let mut poll = pollfd {
+        fd: fd as i32,
+        events: POLLIN as i16,
+        revents: 0,
+    };
+    // SAFETY: one pollfd, and no timeout or mask.
+    while unsafe { kernel(Sysno::ppoll, [address(&raw mut poll), 1, 0, 0]) } == Err(Errno(EINTR)) {}
+    let _ = close(fd);
+}
+
 pub fn close(fd: u32) -> Result<(), Errno> {
     plain(Sysno::close, [fd, 0, 0])
 }

@@ -8,9 +8,9 @@
 //! A job that mounts cgroupfs in namespaces of its own gets only the inner one, which has no limits
 //! to raise.
 
-use crate::error::{Context, Error, Quoted, error, reason};
+use crate::error::{Context, Error, Quoted, invalid, reason};
+use crate::host::Controllers;
 use crate::log::BestEffort;
-use crate::track::choice::Controllers;
 use crate::track::procfs::{keyed_number, number, read_whole};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{Access, AtFlags, CWD, Dir, FileType, FlockOperation, Mode, OFlags, StatFs};
@@ -64,7 +64,7 @@ impl Cgroup {
         controllers: &[&str],
     ) -> std::result::Result<Self, Error> {
         let (parent, shown) = open_delegated(delegated)?;
-        enable(parent.as_fd(), controllers).map_err(|why| error!("{shown} {why}"))?;
+        enable(parent.as_fd(), controllers).map_err(|why| invalid!("{shown} {why}"))?;
         remove_stale(parent.as_fd());
 
         let failure = format_args!("make a cgroup in {shown}");
@@ -166,10 +166,10 @@ fn open_delegated(path: &Path) -> std::result::Result<(OwnedFd, String), Error> 
     let shown = format!("--cgroup {}", Quoted(path));
     let folder = open_folder(CWD, path).cannot(format_args!("open {shown}"))?;
     if !fstatfs(&folder).is_ok_and(|filesystem| is_cgroup2(&filesystem)) {
-        return Err(error!("{shown} is not a cgroup v2 folder"));
+        return Err(invalid!("{shown} is not a cgroup v2 folder"));
     }
     accessat(&folder, c".", Access::WRITE_OK, AtFlags::empty())
-        .map_err(|errno| error!("{shown} {}", not_delegated(errno)))?;
+        .map_err(|errno| invalid!("{shown} {}", not_delegated(errno)))?;
     Ok((folder, shown))
 }
 

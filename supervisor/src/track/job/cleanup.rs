@@ -5,7 +5,7 @@ use super::tree::Tree;
 use super::{Job, PEEK, Reach};
 use crate::sys::clock::sleep_until_signal;
 use crate::sys::process::{group_of, session_of};
-use crate::track::host::adopt_orphans;
+use crate::track::adopt_orphans;
 use crate::track::procfs::{self, Process, find};
 use rustix::process::{
     Pid, Signal, WaitId, WaitOptions, getpid, kill_process, kill_process_group, wait, waitid,

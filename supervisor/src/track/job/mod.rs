@@ -83,6 +83,14 @@ pub enum Reach {
     PidNamespace,
 }
 
+/// A stop of a process that is traced.
+pub struct Trap {
+    pub pid: Pid,
+    /// As `wait` gives it.
+    pub status: i32,
+    pub is_of_command: bool,
+}
+
 #[derive(Default)]
 pub struct Job {
     reach: Reach,
@@ -103,6 +111,8 @@ pub struct Job {
     remembered: Vec<Process>,
     /// Of the first few leftovers that we ended.
     pub leftover_names: Vec<std::ffi::OsString>,
+    /// Those that wait for the tracer. `None` if there is none.
+    traps: Option<Vec<Trap>>,
     paused: Option<pause::Paused>,
     linger: Option<leftovers::Linger>,
 }
@@ -179,6 +189,14 @@ impl Job {
         }
         for _ in 0..most {
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                Ok(Some((pid, end))) if end.stopped() && self.traps.is_some() => {
+                    let trap = Trap {
+                        pid,
+                        status: end.as_raw(),
+                        is_of_command: Some(pid) == self.leader,
+                    };
+                    self.traps.get_or_insert_default().push(trap);
+                }
                 Ok(Some((pid, end))) if Some(pid) == self.leader && self.status.is_none() => {
                     self.status = Status::new(end.exit_status(), end.terminating_signal());
                     stopped = end.stopping_signal();
@@ -197,7 +215,21 @@ impl Job {
 
     /// Whether [`Self::reap`] stopped short, so that no SIGCHLD will call for the rest.
     pub fn has_backlog(&self) -> bool {
-        self.backlog
+        self.backlog || self.traps.as_ref().is_some_and(|traps| !traps.is_empty())
+    }
+
+    /// Keeps every stop for [`Self::take_traps`]. It fails where we wait only for the command.
+    pub fn expect_traps(&mut self) -> Result<()> {
+        self.traps = Some(Vec::new());
+        if self.counted_by_kernel {
+            Ok(())
+        } else {
+            Err(Errno::NOTSUP)
+        }
+    }
+
+    pub fn take_traps(&mut self) -> Vec<Trap> {
+        self.traps.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// As of the last [`Self::reap`].

@@ -1,8 +1,6 @@
 //! The flags themselves, and hosts that can't hold them. No job here sends anything.
 
-use curfew_tests::{
-    Guest, Kernel, TestDir, assert_has, needs_guests, needs_landlock, needs_programs,
-};
+use curfew_tests::{Guest, Kernel, TestDir, assert_has, needs_guests, needs_landlock};
 use serde_json::{Value, json};
 
 #[test]
@@ -131,26 +129,4 @@ fn the_keepers_threads_are_no_way_to_signal_it() {
     let job = "-c 'cd /proc/$PPID/task; for id in *; do job probe $id; done'";
     let result = TestDir::unprivileged().json(&format!("--allow-host a.test {job}"));
     assert_eq!(result["stdout"], "EPERM\n".repeat(3));
-}
-
-#[test]
-fn only_a_job_that_failed_like_one_without_a_network_gets_the_hint() {
-    if !needs_programs(&["python3"]) {
-        return;
-    }
-    let dir = TestDir::new();
-    let pip = "/usr/bin/python3 -m pip --isolated download --retries 0 --index-url http://127.0.0.1:9/ demo";
-    let result = dir.json(&format!("--network none {pip}"));
-    let hints = result["hints"].to_string();
-    assert!(
-        hints.contains("may have failed because it has no network")
-            && hints.contains("--allow-host"),
-        "{result}"
-    );
-    for job in ["false", "echo Connection refused"] {
-        assert_eq!(
-            dir.json(&format!("--network none {job}"))["hints"],
-            json!([])
-        );
-    }
 }

@@ -39,7 +39,7 @@ fn a_job_serves_and_connects_on_loopback_and_nowhere_else() {
                 ("connect('2001:db8::2', 80)", "ENETUNREACH"),
                 ("connect('a.example.test', 80)", "unresolved"),
                 ("socket.socket().bind(('192.0.2.1', 0))", "EADDRNOTAVAIL"),
-                ("socket.socket(socket.AF_VSOCK)", "EPERM"),
+                ("socket.socket(socket.AF_VSOCK)", "EAFNOSUPPORT"),
             ],
         );
         let by = if isolated {
@@ -97,7 +97,10 @@ fn root_in_a_container_has_no_way_round_the_broker() {
                 "socket.socket().setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, bytes(8))",
                 "EPERM",
             ),
-            ("socket.socket(proto=socket.IPPROTO_MPTCP)", "EPERM"),
+            (
+                "socket.socket(proto=socket.IPPROTO_MPTCP)",
+                "EPROTONOSUPPORT",
+            ),
             (
                 "socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_ICMP)",
                 "EPERM",

@@ -60,10 +60,7 @@ fn only_listed_hosts_are_reached_however_they_are_spelled() {
             "a.example.test:443",
             "192.0.2.2:80"
         ]);
-        assert_eq!(
-            (&result["denied_hosts"], &result["hints"]),
-            (&denied, &json!([]))
-        );
+        assert_eq!(result["denied_hosts"], denied);
     }
     let log = lab.log();
     assert!(
@@ -212,11 +209,11 @@ fn a_failed_job_is_told_what_was_refused() {
     for (job, hint) in [
         (
             "https://other.test",
-            "the proxy refused a request, since other.test:443 is not allowed; --allow-host other.test:443 allows it",
+            "the job was denied a connection to 'other.test:443': --allow-host other.test:443 allows it",
         ),
         (
             "--noproxy * listed.test",
-            "the job was refused a connection to 192.0.2.2:80, since it can reach only the hosts of --allow-host",
+            "the job was denied a connection to '192.0.2.2:80': --no-allow-host --network all",
         ),
     ] {
         let result = lab.json(
@@ -304,14 +301,9 @@ fn a_job_that_could_not_serve_or_send_a_datagram_is_told_why() {
             "--network loopback lets it",
         ),
         (
-            Way::Isolated,
-            "create_server((\"\", 0))",
-            "--network loopback lets it",
-        ),
-        (
             Way::User,
             "socket(type=SOCK_DGRAM).sendto(b\"\", (\"127.0.0.1\", 9))",
-            "can't send UDP",
+            "UDP socket, on which it can't send",
         ),
     ] {
         let result = lab.json(

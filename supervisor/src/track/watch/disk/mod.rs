@@ -12,7 +12,7 @@ pub use reservations::Reservations;
 
 use super::memory_files::held_by_job;
 use super::walk::{self, Visitor, Walk};
-use crate::error::{Context, Error, Quoted, error};
+use crate::error::{Context, Error, Quoted, invalid};
 use crate::log::BestEffort;
 use crate::sys::process::reaped_account;
 use crate::track::Setup;
@@ -99,7 +99,7 @@ impl Disk {
     /// To be called just before the job starts.
     pub fn new(limit: u64, setup: &Setup) -> std::result::Result<Self, Error> {
         if setup.disk_folders.is_empty() {
-            return Err(error!(
+            return Err(invalid!(
                 "--disk needs a folder to measure, and the working directory is /: name one with --root or --cwd"
             ));
         }

@@ -1,0 +1,72 @@
+//! Why a job ended, and how the result says so.
+
+use crate::lifeline::Cancel;
+use crate::limit::Breach;
+use crate::outcome::Cause;
+use crate::signals;
+use crate::track::Status;
+use curfew_common::exit;
+use serde::{Deserialize, Serialize};
+
+/// The result's `outcome`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Exited,
+    Signaled,
+    Limit,
+    Cancelled,
+    Blocked,
+    NotStarted,
+    #[default]
+    Error,
+}
+
+/// The outcome, the supervisor's exit status and the message.
+pub fn describe(cause: Option<Cause>, status: Status) -> (Outcome, u8, Option<String>) {
+    let (outcome, exit_status, message) = match (cause, status) {
+        (None, Status::Exited(code)) => return (Outcome::Exited, code, None),
+        (None, Status::Signaled(signal)) => (
+            Outcome::Signaled,
+            status.shell_code(),
+            format!("the job died of {}", signals::name(signal)),
+        ),
+        (Some(Cause::Limit(breach)), _) => describe_breach(breach),
+        (Some(Cause::Cancelled(cancel)), _) => (
+            Outcome::Cancelled,
+            status.shell_code(),
+            describe_cancel(cancel),
+        ),
+        (Some(Cause::Blocked(why)), _) => (Outcome::Blocked, exit::CANNOT_RUN, why),
+        (Some(Cause::NotStarted(code, why)), _) => (Outcome::NotStarted, code, why),
+        (Some(Cause::Failed(error)), _) => (Outcome::Error, exit::ERROR, error.to_string()),
+    };
+    (outcome, exit_status, Some(message))
+}
+
+fn describe_breach(breach: Breach) -> (Outcome, u8, String) {
+    let spec = breach.limit.spec();
+    let verdict = spec
+        .verdict
+        .expect("only a limit with a verdict ends a job");
+    let message = format!(
+        "the job hit its {} limit of {}: {}; raise it with --{}{}",
+        verdict.noun,
+        spec.unit.human(breach.value),
+        verdict.deed.replace("{}", &spec.unit.human(breach.seen)),
+        spec.flag,
+        verdict.alternative,
+    );
+    (Outcome::Limit, verdict.exit_status, message)
+}
+
+fn describe_cancel(cancel: Cancel) -> String {
+    match cancel {
+        Cancel::Signal(signal) => format!(
+            "the job was cancelled by {}",
+            signals::name(signal.as_raw())
+        ),
+        Cancel::CallerGone => "the job was cancelled because the calling process ended".into(),
+        Cancel::FrontKilled => "the job was killed because the supervisor was".into(),
+    }
+}
