@@ -6,11 +6,12 @@ use curfew_policy::{Command, Mode, Policy};
 pub fn check(command: Command<'_>) {
     let policy = Policy {
         mode: Mode::Strict,
-        allow: Vec::new(),
+        levels: Default::default(),
         cwd: "/nonexistent/work".into(),
         roots: vec!["/nonexistent/work".into()],
         home: None,
         scratch: None,
+        tmpdir: None,
     };
     let verdict = policy.check(command);
     assert_eq!(verdict.refusal().is_none(), verdict.allowed);

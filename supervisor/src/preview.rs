@@ -10,7 +10,7 @@ use crate::plan::mounts::Source;
 use crate::plan::{Evidence, Plan, plan};
 use crate::sandbox::namespaces::{Side, fork_isolated};
 use crate::sandbox::{Threads, ThreadsError, View};
-use crate::settings::Settings;
+use crate::settings::{Overflow, Settings};
 use crate::{network, probe, sys};
 use rustix::process::{Signal, WaitOptions, waitpid};
 use serde::Serialize;
@@ -31,6 +31,8 @@ struct Preview {
     hidden: Vec<String>,
     network: Reach,
     variables: Vec<String>,
+    /// Whether the job runs on past the cap on its output.
+    truncates_output: bool,
     enforcement: Map<String, Value>,
     caveats: Vec<String>,
 }
@@ -45,9 +47,13 @@ pub fn run(arguments: &Arguments, caller: &[(&OsStr, &OsStr)]) -> Result<u8, Err
     sys::signal::restore_default(Signal::CHILD);
     let settings = read::settings(arguments, caller)?;
     let has_command = arguments.has_text() || !arguments.command.is_empty();
-    let command = has_command
+    let mut command = has_command
         .then(|| read::command::read(arguments))
         .transpose()?;
+    // It notes what a new session is to hold fixed, and refuses where that has changed.
+    if let Some(command) = &mut command {
+        read::session::read(arguments, command)?;
+    }
     let mut host = probe::host(&settings, command.as_ref(), caller, None)?;
     let preview = Preview::new(&settings, &try_host(&settings, &mut host)?);
     let text = match arguments.has(Id::Json) {
@@ -165,6 +171,7 @@ impl Preview {
                     .collect(),
             },
             variables,
+            truncates_output: settings.overflow == Overflow::Truncate,
             enforcement: enforcement
                 .map(|(flag, held)| (flag, serde_json::json!(held)))
                 .collect(),

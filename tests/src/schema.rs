@@ -5,7 +5,15 @@ use serde_json::Value;
 use std::sync::LazyLock;
 
 /// They are built in, since the soak checks results in guests too.
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 4] = [
+    (
+        "batch-case",
+        include_str!("../../docs/schema/batch-case.schema.json"),
+    ),
+    (
+        "batch-result",
+        include_str!("../../docs/schema/batch-result.schema.json"),
+    ),
     ("check", include_str!("../../docs/schema/check.schema.json")),
     (
         "result",

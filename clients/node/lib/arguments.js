@@ -47,6 +47,29 @@ export function readFlags(options, forCheck) {
 }
 
 /**
+ * A list in `more` adds to that in `base`, and any other value replaces it.
+ * @template {object} T
+ * @param {object} base
+ * @param {T} more
+ * @returns {T}
+ */
+export function combine(base, more) {
+  /** @type {Record<string, any>} */
+  const options = { ...base };
+  for (let [name, value] of Object.entries(more)) {
+    if (value === undefined || value === null) continue;
+    if (FLAGS.get(name) === "list" && value !== false) {
+      if (options[name] === false) options[NEGATIONS.get(name) ?? name] = true;
+      value = [...listItems(name, options[name] || []), ...listItems(name, value)];
+    }
+    // To the end, since of two flags the later one counts.
+    delete options[name];
+    options[name] = value;
+  }
+  return /** @type {T} */ (options);
+}
+
+/**
  * The value is attached, so one that starts with a dash is never taken for a flag.
  * @param {Flag} flag
  */
@@ -142,7 +165,7 @@ function assignments(name, entries) {
  * @param {string} subject
  * @param {unknown} value
  */
-function encode(subject, value) {
+export function encode(subject, value) {
   if (value === Infinity) return "none";
   // The supervisor reads no exponent, and nothing finer than a nanosecond.
   if (typeof value === "number") return value.toFixed(9).replace(/\.0+$|(\.\d+?)0+$/, "$1");

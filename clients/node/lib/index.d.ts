@@ -76,3 +76,40 @@ export function start(command: Command, options?: StartOptions): Job;
 
 /** Asks the policy about a command, and runs nothing. */
 export function check(command: Command, options?: CheckOptions): Promise<Verdict>;
+
+/** What a job would get on this host, as `supervisor plan --json` prints it. */
+export interface Plan {
+  cwd: string;
+  roots: string[];
+  /** `null` for anywhere, but for `read_only` and `hidden`. */
+  write: string[] | null;
+  read: string[] | null;
+  read_only: string[];
+  hidden: string[];
+  network: { reach: "all" | "loopback" | "none"; hosts: string[] };
+  variables: string[];
+  truncates_output: boolean;
+  enforcement: Fields["enforcement"];
+  caveats: string[];
+}
+
+export type Grants = Pick<Options, "read" | "write" | "allowSocket" | "allowHost" | "allowEnv">;
+
+/** Carries the directory and the exported variables from call to call, and owns its jobs. */
+export class Session {
+  /** Every job gets these options. It throws if they are wrong, or if this host can't honour them. */
+  constructor(options?: Options);
+  /** The directory in which the next command starts. */
+  readonly cwd: string;
+  readonly plan: Plan;
+  /** As `run`. A `cwd` holds for this call alone, and moves no root. */
+  run(command: Command, options: RunOptions & { binary: true }): Promise<BinaryResult>;
+  run(command: Command, options?: RunOptions): Promise<Result>;
+  /** Starts a background job with the directory and the variables. It changes neither. */
+  start(command: Command, options?: StartOptions): Job;
+  /** Lets later jobs do more. If it throws, nothing has changed. */
+  allow(grants: Grants): void;
+  /** Ends every job of the session, and resolves once they are gone. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}

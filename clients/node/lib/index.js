@@ -5,3 +5,4 @@ export { AbortError } from "./abort.js";
 export { check, run } from "./calls.js";
 export { start } from "./job.js";
 export { SUPERVISOR } from "./pair.js";
+export { Session } from "./session.js";

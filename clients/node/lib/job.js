@@ -51,6 +51,7 @@ export class RunningJob {
     }
     this.stdout = new Output(this.#supervisor?.process.stdout, binary);
     this.stderr = new Output(this.#supervisor?.process.stderr, binary);
+    this.#supervisor?.process.once("abandon", () => this.#finish());
     const ended = answer.then(toResult, resultWithoutJob).finally(() => {
       this.done = true;
       if (signal?.aborted) this.#aborted = signal;

@@ -1,8 +1,8 @@
 // One supervisor process: starting it, cancelling it, and reading its answer.
 
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { fstatSync } from "node:fs";
+import { closeSync, fstatSync } from "node:fs";
 import { constants } from "node:os";
 import { text } from "node:stream/consumers";
 import { onAbort } from "./abort.js";
@@ -10,6 +10,7 @@ import { readCommand, readFlags, spell } from "./arguments.js";
 import { SUPERVISOR } from "./pair.js";
 import { NoResult } from "./result.js";
 import { PATH_OPTIONS } from "./tables.js";
+import { unnamedFile } from "./unnamed-file.js";
 
 /** @import { Duplex } from "node:stream" */
 /** @typedef {"pipe" | "ignore" | "inherit" | number} Stdio */
@@ -17,7 +18,7 @@ import { PATH_OPTIONS } from "./tables.js";
  * @typedef {object} Launch
  * @property {AbortSignal | undefined} [signal]
  * @property {string} [cwd] The supervisor's own working directory.
- * @property {NodeJS.ProcessEnv} [env] The supervisor's own variables.
+ * @property {() => void} [precheck] It may refuse the job, by throwing a NoResult.
  * @property {number} [state] The fd of the file for --session-fd.
  * @property {(supervisor: Supervisor) => void} [onStart]
  */
@@ -36,36 +37,14 @@ export class Supervisor {
    * @param {Stdio} stdin
    * @param {Launch} launch
    */
-  constructor(mode, command, options, stdin, { signal, cwd, env, state, onStart } = {}) {
-    const flags = readFlags(options, mode === "check");
-    const { words, text: longText } = readCommand(command);
+  constructor(mode, command, options, stdin, { signal, cwd, state, precheck, onStart } = {}) {
+    const { words, stdio, resultFd, sent } = prepare(mode, command, options, stdin, state);
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       throw new TypeError("the option signal is an AbortSignal");
     }
     if (signal?.aborted) throw cancelledAtStart();
-
-    /** @type {Stdio[]} */
-    const stdio = [stdin, "pipe", STDERR[mode]];
-    passFds(flags, stdio);
-    const resultFd = mode === "relay" ? stdio.push("pipe") - 1 : 1;
-    /** What to send on which of the supervisor's fds. @type {Map<number, string>} */
-    const sent = new Map();
-    const send = (/** @type {string} */ data) => {
-      sent.set(stdio.length, data);
-      return stdio.push("pipe") - 1;
-    };
-    // Every user can read a command line, so no variable's value goes there.
-    const variables = flags.filter(([name]) => name === "env").map(([, value]) => `${value}\0`);
-    const others = flags.filter(([name]) => name !== "env");
-    if (variables.length > 0) others.push(["envFile", `/dev/fd/${send(variables.join(""))}`]);
-    if (longText !== undefined) others.push(["textFd", `${send(longText)}`]);
-    if (state !== undefined) others.push(["sessionFd", `${stdio.push(state) - 1}`]);
-    // What Node calls a pipe is a socket, which the job could not open as /dev/stdout.
-    const own = [
-      ...(mode === "check" ? ["check"] : ["--quiet", "--pipes", `--parent=${process.pid}`]),
-      ...(mode === "relay" ? ["--no-json", `--result-fd=${resultFd}`] : ["--json"]),
-    ];
-    this.process = spawnSupervisor([...own, ...others.map(spell), ...words], { stdio, cwd, env });
+    precheck?.();
+    this.process = spawnSupervisor(words, { stdio, cwd });
 
     const stopListening = signal && onAbort(signal, () => this.cancel());
     /** Settles when the job is gone. @type {Promise<object>} */
@@ -76,6 +55,12 @@ export class Supervisor {
   cancel() {
     this.#cancelled = true;
     this.signal("SIGTERM");
+  }
+
+  /** Cancels it, and emits `abandon` so that its handle stops holding output back. */
+  abandon() {
+    this.cancel();
+    this.process.emit("abandon");
   }
 
   /** @param {NodeJS.Signals | number} signal */
@@ -106,7 +91,58 @@ export class Supervisor {
   }
 }
 
-const STDERR = /** @type {const} */ ({ check: "ignore", capture: "inherit", relay: "pipe" });
+const STDERR = /** @type {const} */ ({ check: "ignore", plan: "pipe", capture: "inherit", relay: "pipe" });
+
+/**
+ * What a job would get on this host. It throws the supervisor's words if a job would be refused.
+ * @param {object} options
+ * @param {Launch} launch
+ * @returns {import("./index.js").Plan}
+ */
+export function readPlan(options, { cwd, state, precheck }) {
+  const { words, stdio, sent } = prepare("plan", ":", options, "ignore", state);
+  precheck?.();
+  const files = [...sent].map(([fd, data]) => (stdio[fd] = unnamedFile(Buffer.from(data))));
+  const { error, status, stdout, stderr } = spawnSync(SUPERVISOR, words, { stdio, cwd, encoding: "utf8" });
+  for (const file of files) closeSync(file);
+  if (status !== 0) throw error ?? new Error(stderr.trim().replace(/^supervisor: /, ""));
+  return JSON.parse(stdout);
+}
+
+/**
+ * The supervisor's arguments and fds.
+ * @param {keyof typeof STDERR} mode
+ * @param {unknown} command
+ * @param {object} options
+ * @param {Stdio} stdin
+ * @param {number | undefined} state
+ */
+function prepare(mode, command, options, stdin, state) {
+  const flags = readFlags(options, mode === "check");
+  const { words, text: longText } = readCommand(command);
+  /** @type {Stdio[]} */
+  const stdio = [stdin, "pipe", STDERR[mode]];
+  passFds(flags, stdio);
+  const resultFd = mode === "relay" ? stdio.push("pipe") - 1 : 1;
+  /** What to send on which of the supervisor's fds. @type {Map<number, string>} */
+  const sent = new Map();
+  const send = (/** @type {string} */ data) => {
+    sent.set(stdio.length, data);
+    return stdio.push("pipe") - 1;
+  };
+  // Every user can read a command line, so no variable's value goes there.
+  const variables = flags.filter(([name]) => name === "env").map(([, value]) => `${value}\0`);
+  const others = flags.filter(([name]) => name !== "env");
+  if (variables.length > 0) others.push(["envFile", `/dev/fd/${send(variables.join(""))}`]);
+  if (longText !== undefined) others.push(["textFd", `${send(longText)}`]);
+  if (state !== undefined) others.push(["sessionFd", `${stdio.push(state) - 1}`]);
+  // What Node calls a pipe is a socket, which the job could not open as /dev/stdout.
+  const own = [
+    ...(mode === "check" || mode === "plan" ? [mode] : ["--quiet", "--pipes", `--parent=${process.pid}`]),
+    ...(mode === "relay" ? ["--no-json", `--result-fd=${resultFd}`] : ["--json"]),
+  ];
+  return { words: [...own, ...others.map(spell), ...words], stdio, resultFd, sent };
+}
 
 function cancelledAtStart() {
   const status = 128 + constants.signals.SIGTERM;

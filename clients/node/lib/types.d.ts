@@ -251,7 +251,7 @@ export interface Options extends CheckOptions {
   /** `--fork`: undo `--no-fork`. */
   fork?: boolean | undefined;
   /** `--cpus LIST`: run the job on these CPUs only, as in 0,2-3. */
-  cpus?: string | number | false | undefined;
+  cpus?: string | number | readonly (string | number)[] | false | undefined;
   /** `--no-cpus`: undo `--cpus`. */
   noCpus?: boolean | undefined;
   /** `--cgroup DIR`: run the job in a new child of this delegated cgroup v2 folder. */

@@ -7,9 +7,12 @@ A command is shell text or a list of words. Each option is a flag of `supervisor
 """
 
 from ._arguments import Command
+from ._batch.case import Case, Done
+from ._batch.many import run_many
 from ._calls import BinaryResult, arun, check, run
 from ._generated import (
     CheckOptions,
+    CopiedOut,
     Denial,
     Finding,
     Options,
@@ -20,6 +23,7 @@ from ._generated import (
 )
 from ._job import AsyncJob, Job, astart, start
 from ._pair import SUPERVISOR
+from ._session import Session
 from ._stream import AsyncStream, Stream
 
 __all__ = [
@@ -27,13 +31,17 @@ __all__ = [
     "AsyncJob",
     "AsyncStream",
     "BinaryResult",
+    "Case",
     "CheckOptions",
     "Command",
+    "CopiedOut",
     "Denial",
+    "Done",
     "Finding",
     "Job",
     "Options",
     "Result",
+    "Session",
     "Stream",
     "Unchecked",
     "Usage",
@@ -42,5 +50,6 @@ __all__ = [
     "astart",
     "check",
     "run",
+    "run_many",
     "start",
 ]

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from ._generated import CHECK_OPTIONS, FLAGS, NEGATIONS, PathValue
 
@@ -21,7 +21,7 @@ INSTEAD_OF_EMPTY = {
 }
 
 
-class NoResult(Exception):
+class NoResult(ValueError):
     """The supervisor wrote no result: it was never started, it died, or a cancel came first."""
 
     def __init__(self, message: str, outcome: str = "error", status: int = 125) -> None:
@@ -54,6 +54,23 @@ def read_flags(
                 raise NoResult(f"the option {name} is empty: {INSTEAD_OF_EMPTY[name]}")
             flags += [(name, encode(f"the option {name}", item)) for item in values]
     return flags
+
+
+def combine(base: Mapping[str, object], more: Mapping[str, object]) -> dict[str, Any]:
+    """A list in `more` adds to that in `base`, and any other value replaces it."""
+    options: dict[str, Any] = {**base}
+    for name, value in more.items():
+        if value is None:
+            continue
+        if FLAGS.get(name) == "list" and value is not False:
+            earlier = options.get(name)
+            value = [*list_items(name, earlier or []), *list_items(name, value)]
+            if earlier is False and name in NEGATIONS:
+                options[NEGATIONS[name]] = True
+        # To the end, since of two flags the later one counts.
+        options.pop(name, None)
+        options[name] = value
+    return options
 
 
 def has_value(options: Mapping[str, object], name: str) -> bool:

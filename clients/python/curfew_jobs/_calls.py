@@ -173,7 +173,11 @@ class Call:
             )
         except NoResult as failure:
             blank = result_without_job(failure)
-            return BinaryResult.from_json(blank.raw) if self._binary else blank
+            return (
+                BinaryResult.from_json({**blank.raw, "stdout": b""})
+                if self._binary
+                else blank
+            )
 
     def _start_capturing(
         self, command: Command, options: Mapping[str, object], **launch: Any

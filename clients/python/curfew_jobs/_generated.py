@@ -520,7 +520,7 @@ class Options(CheckOptions, total=False):
     """`--no-fork`: let the command start threads, but no process."""
     fork: bool | None
     """`--fork`: undo `--no-fork`."""
-    cpus: str | int | Literal[False] | None
+    cpus: str | int | Iterable[str | int] | Literal[False] | None
     """`--cpus LIST`: run the job on these CPUs only, as in 0,2-3."""
     no_cpus: bool | None
     """`--no-cpus`: undo `--cpus`."""
@@ -567,14 +567,15 @@ class Controls(TypedDict, total=False):
     """The keys that the kernel lacks."""
 
 
-class CopiedOut(TypedDict):
-    name: str
+@dataclass(frozen=True, kw_only=True)
+class CopiedOut(Record):
+    name: str = ""
     """The file's name in the job's folder."""
-    copied: bool
+    copied: bool = False
     """Whether it came. If not, its PATH is as it was."""
-    bytes: int | None
+    bytes: int | None = None
     """Its size, if it came."""
-    reason: Literal["missing", "link", "not_regular", "too_large", "not_run", "error"] | None
+    reason: Literal["missing", "link", "not_regular", "too_large", "not_run", "error"] | None = None
     """Why it did not come."""
 
 
@@ -718,7 +719,7 @@ class Result(Record):
     """Code that the policy should have read, and could not."""
     omitted: int = 0
     """How many entries of the lists were dropped to fit 4096 bytes."""
-    copied_out: list[CopiedOut] = field(default_factory=list)
+    copied_out: list[CopiedOut] = field(default_factory=list, metadata={"record": CopiedOut})
     """An entry for each `--copy-out`, in their order."""
     denials: list[Denial] = field(default_factory=list, metadata={"record": Denial})
     """What the job was denied, whatever its exit status: the first 256, each once."""

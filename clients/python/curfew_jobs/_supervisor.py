@@ -1,6 +1,7 @@
 """One supervisor process: starting it, cancelling it, and reading its answer."""
 
 import contextlib
+import dataclasses
 import errno
 import fcntl
 import json
@@ -8,7 +9,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._arguments import Command, NoResult, read_command, read_flags, spell
@@ -27,6 +28,7 @@ class Supervisor:
     """Starts at once. It cancels its job when this process ends, but not when the thread does.
 
     `own_flags` come before the options, and so do `own_fds`: flags that each name an fd.
+    It gets `kept_fds` under their own numbers. `precheck` may refuse it by raising NoResult.
     `popen` holds further arguments for Popen.
     """
 
@@ -38,14 +40,17 @@ class Supervisor:
         *,
         check: bool = False,
         own_fds: Mapping[str, int] | None = None,
+        kept_fds: Sequence[int] = (),
+        precheck: Callable[[], None] = lambda: None,
         **popen: Any,
     ) -> None:
+        precheck()
         flags = read_flags(options, check=check)
         words, text = read_command(command)
         self._cancel_signal: int | None = None
 
         arguments = [os.fsencode(SUPERVISOR), *own_flags]
-        fds: list[int] = []
+        fds = [*kept_fds]
         variables = b""
         with contextlib.ExitStack() as opened:
 
@@ -70,7 +75,10 @@ class Supervisor:
                     fds.append(int(value))
                 arguments.append(spell(name, value))
             # Every user can read a command line, so no variable's value goes there.
-            for name, form, data in (("env_file", b"/dev/fd/%d", variables), ("text_fd", b"%d", text)):
+            for name, form, data in (
+                ("env_file", b"/dev/fd/%d", variables),
+                ("text_fd", b"%d", text),
+            ):
                 if data:
                     with memory_file(data) as file:
                         arguments.append(spell(name, form % give(name, file.fileno())))
@@ -128,13 +136,16 @@ def spawn(
 
 
 def result_without_job(failure: NoResult) -> Result:
-    return Result.from_json(
-        {
-            "outcome": failure.outcome,
-            "exit_status": failure.status,
-            "message": str(failure),
-        }
-    )
+    """Its `raw` has every key, so that it can be stored like any other result."""
+    known = {
+        "version": 1,
+        "outcome": failure.outcome,
+        "exit_status": failure.status,
+        "message": str(failure),
+    }
+    blank = dataclasses.asdict(Result.from_json(known))
+    del blank["raw"], blank["usage"]["raw"]
+    return Result.from_json(blank)
 
 
 def named_fd(path: bytes) -> int | None:

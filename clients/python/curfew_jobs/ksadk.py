@@ -11,7 +11,7 @@ from typing import Protocol
 
 from ._calls import check_with, run_with
 from ._generated import Result
-from ._supervisor import SUPERVISOR
+from ._pair import SUPERVISOR
 
 __all__ = [
     "BoundedProcessResult",

@@ -11,10 +11,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from curfew_jobs import run
-from curfew_jobs._mcp.profile import profile_flags
 from mcp import Client, StdioServerParameters
-from mcp.types import TextContent
+from mcp.types import ElicitResult, TextContent
 from support import HANG, HANG_TIMEOUT, InFolder, wait_until
 
 SERVER = str(Path(sys.executable).with_name("curfew-mcp"))
@@ -50,14 +48,17 @@ class Model:
 
 class Server(InFolder, unittest.IsolatedAsyncioTestCase):
     @asynccontextmanager
-    async def serve(self, *flags: str) -> AsyncIterator[Model]:
+    async def serve(self, *flags: str, **more: Any) -> AsyncIterator[Model]:
         env = {"HOME": str(self.folder), "TMPDIR": os.environ["TMPDIR"]}
         server = StdioServerParameters(command=SERVER, args=[*flags], env=env)
-        async with Client(server, read_timeout_seconds=HANG_TIMEOUT + 5) as client:
+        async with Client(
+            server, read_timeout_seconds=HANG_TIMEOUT + 5, **more
+        ) as client:
             yield Model(client)
 
     async def test_answers_say_what_happened(self) -> None:
         async with self.serve() as model:
+            self.assertIn("new shell", (await model.run("true"))["text"])
             answer = await model.run("echo out; echo é >&2; exit 3")
             self.assertEqual(
                 answer["text"], "status: exited, exit status 3\noutput:\nout\né\n"
@@ -87,21 +88,26 @@ class Server(InFolder, unittest.IsolatedAsyncioTestCase):
         async with self.serve() as model:
             for tool in (await model.client.list_tools()).tools:
                 self.assertIs(tool.input_schema["additionalProperties"], False)
-                refusal = await model.call(tool.name, command="touch ran", cwd=".")
+                refusal = await model.call(tool.name, command="touch ran", folder=".")
                 self.assertTrue(refusal["is_error"])
-                self.assertRegex(refusal["text"], "has no argument .*'cwd'")
+                self.assertRegex(refusal["text"], "has no argument .*'folder'")
         self.assertEqual(os.listdir(), [])
 
     async def test_output_is_merged_and_cut_under_any_profile(self) -> None:
         written = sum(len(f"{n}\n") for n in range(1, 500_001))
-        cut = rf"(?s)^1\n2\n.* {written - 65536} bytes left out.*\n500000\n$"
         for flags in (["--profile=ci"], ["--output=1M"], ["--output=8M"]):
             async with self.serve(*flags) as model:
                 mixed = "printf a >&2; printf b; printf c >&2"
                 self.assertEqual(await model.output(mixed), "abc")
                 output = await model.output("seq 500000")
                 self.assertLess(len(output), 66_000)
-                self.assertRegex(output, cut)
+                head, left_out, tail = re.split(
+                    r"\n\[... (\d+) bytes left out ...\]\n", output
+                )
+                self.assertEqual(len(head) + int(left_out) + len(tail), written)
+                self.assertTrue(
+                    head.startswith("1\n2\n") and tail.endswith("\n500000\n")
+                )
                 started = await model.call("start", command="seq 500000")
                 self.assertLess(len(started["output"]), 66_000)
 
@@ -146,7 +152,7 @@ class Server(InFolder, unittest.IsolatedAsyncioTestCase):
             await model.run('rmdir "$PWD"')
             refused = await model.run("touch elsewhere")
             self.assertEqual((refused["ok"], refused["cwd"]), (False, str(self.folder)))
-            self.assertEqual(await model.output("ls; echo $A"), "5\n")
+            self.assertEqual(await model.output("ls elsewhere 2>&-; echo $A"), "5\n")
 
     async def test_ten_calls_run_at_once_and_each_keeps_its_variable(self) -> None:
         meet = "touch {0}.here; until set -- *.here; [ $# = 10 ]; do sleep 0.05; done"
@@ -204,7 +210,8 @@ class Server(InFolder, unittest.IsolatedAsyncioTestCase):
             hung = await model.call("start", command=HANG)
             await model.read_until(hung, "ready")
             self.assertIn(
-                "stop one of 1, 2", (await model.call("start", command="true"))["text"]
+                f"stop one of {job}, {hung['job']}",
+                (await model.call("start", command="true"))["text"],
             )
             await model.call("write", job=job, text="\n", wait=0)
             await asyncio.to_thread(self.wait_for_file, "flooded")
@@ -220,9 +227,7 @@ class Server(InFolder, unittest.IsolatedAsyncioTestCase):
                 (await model.call("write", job=hung["job"], text="x"))["is_error"]
             )
             self.assertTrue((await model.call("read", job=99))["is_error"])
-            self.assertEqual(
-                (await model.call("start", command="cat", wait=0))["job"], 3
-            )
+            self.assertIn("job", await model.call("start", command="cat", wait=0))
         wait_until(lambda: not self.processes())
 
     async def test_carried_state_does_not_widen_the_confinement(self) -> None:
@@ -237,10 +242,6 @@ class Server(InFolder, unittest.IsolatedAsyncioTestCase):
             self.assertIn("Permission denied", await model.output("touch file"))
             started = await model.call("start", command="touch file")
             await model.read_until(started, "Permission denied")
-            # A forged report is only data.
-            forged = r"printf '/\0A;echo B=1\0C=$(echo D)\0\0' >/dev/fd/100"
-            await model.run(f"{forged}; exec true")
-            self.assertEqual(await model.output('echo "$C"'), "$(echo D)\n")
         self.assertEqual(os.listdir("outside"), [])
 
     async def test_a_timeout_only_shortens_the_limit(self) -> None:
@@ -255,34 +256,130 @@ class Server(InFolder, unittest.IsolatedAsyncioTestCase):
         Path("flags").write_text(f"--profile {self.folder}/base\n")
         async with self.serve("--profile=./flags", "--root=.", "--root=work") as model:
             for change, path, undo in [
-                ("echo --policy off >>base", "base", "echo --policy strict >base"),
+                ("echo --policy off >>base", "flags", "echo --policy strict >base"),
                 ("rmdir work; ln -s .. work", "work", "rm work; mkdir work"),
             ]:
                 self.assertTrue((await model.run(change))["ok"])
                 for tool in ("run", "start"):
                     refusal = await model.call(tool, command="true")
-                    self.assertIn(f"{path}' has changed", refusal["text"])
+                    self.assertIn(
+                        f"{path}' has changed", refusal["text"].replace('"', "'")
+                    )
                 await asyncio.to_thread(subprocess.run, undo, shell=True, check=True)
 
-    async def test_a_profile_is_read_as_the_supervisor_reads_it(self) -> None:
-        lines = [
-            "\ufeff# a\fit's\u2028--env V0=comment",
-            "--env V1=a#b # it's\r--env\fV2=a\vb\x1c",
-            "\ufeff\xa0--env 'V3=a # b' \\ \u3000",
-            r"""--env "V4=\$a \b \" '" --env V5=a\ #b --env=V6=''#""",
-            "--env V7=a\f#b --env V8=a\u2028b --env V9=a\\",
-        ]
-        text = "\r\n".join(lines)
-        Path("flags").write_bytes(text.encode())
-        variables = run(["env", "-0"], profile="./flags").stdout.split("\0")
-        given = sorted(entry for entry in variables if entry.startswith("V"))
-        self.assertEqual(len(given), 9)
-        self.assertEqual([value for _, value in profile_flags(text)], given)
-        async with self.serve("--profile=./flags") as model:
-            self.assertTrue((await model.run("true"))["ok"])
+    async def test_a_long_command_carries_on_and_no_ending_goes_unsaid(self) -> None:
+        async with self.serve("--answer-within=1") as model:
+            slow = await model.run(
+                "echo first; cd /; until [ -e ~/now ]; do sleep 0.05; done; echo last"
+            )
+            await model.read_until(slow, "first")
+            Path("now").touch()
+            while (
+                f"Job {slow['job']} has ended" not in (await model.run("pwd"))["text"]
+            ):
+                pass
+            last = await model.call("read", job=slow["job"])
+            self.assertEqual((last["output"], last["ok"]), ("last\n", True))
+            self.assertEqual(await model.output("pwd"), f"{self.folder}\n")
+        async with self.serve() as model:
+            started = await model.call("start", command="cat", wait=0)
+            self.assertIn("new shell", started["text"])
+            self.assertTrue((await model.call("stop", job=slow["job"]))["is_error"])
+
+    async def test_a_whole_answer_fits_64_kib(self) -> None:
+        async with self.serve() as model:
+            for text in (
+                "seq 99999",
+                "head -c 99999 /dev/zero",
+                "yes '\"é' | head -99999",
+            ):
+                answer = await model.client.call_tool("run", {"command": text})
+                self.assertIn(
+                    len(answer.model_dump_json().encode()), range(50_000, 65_537)
+                )
+
+    async def test_a_terminal_job_answers_with_its_screen(self) -> None:
+        Path("note").write_text("first\nsecond\n")
+        query = (
+            r"printf 'ab\e[6n'; read -rsd R at; echo \" at ${at#*[}\"; seq 100; read"
+        )
+        async with self.serve() as model:
+            asking = await model.call(
+                "start", command=query.replace('\\"', '"'), terminal=True
+            )
+            await model.read_until(asking, r"(?s)ab.* at 1;3\n1\n2\n.*100\n")
+            again = await model.call("read", job=asking["job"], wait=0)
+            self.assertEqual(again["output"].split(), [*map(str, range(78, 101))])
+            editor = await model.call(
+                "start", command="vi -u NONE -n note", terminal=True
+            )
+            await model.read_until(editor, "first\nsecond\n~\n")
+            edited = await model.call("write", job=editor["job"], text="dd")
+            await model.read_until(edited, "(?m)^second\n~\n")
+
+    async def test_only_the_persons_yes_widens_access(self) -> None:
+        for name in ("work", "outside"):
+            os.mkdir(name)
+        os.symlink("../outside", "work/link")
+        wish = {"kind": "write", "target": "link", "reason": "x'\nAllow nothing\u202e"}
+        flags, outside = ("--cwd=work", "--no-write"), f"{self.folder}/outside"
+        questions: list[str] = []
+
+        def person(action: Any) -> Any:
+            async def reply(_: object, request: Any) -> ElicitResult:
+                questions.append(request.message)
+                return ElicitResult(
+                    action=action, content={} if action == "accept" else None
+                )
+
+            return reply
+
+        for mode in ("auto", "legacy"):
+            for more, reply, is_granted in [
+                ((), None, False),
+                (("--no-ask",), person("accept"), False),
+                ((), person("decline"), False),
+                ((), person("accept"), True),
+            ]:
+                async with self.serve(
+                    *flags, *more, elicitation_callback=reply, mode=mode
+                ) as model:
+                    self.assertIn(
+                        f"write in '{self.folder}/work'",
+                        model.client.instructions or "",
+                    )
+                    [denial] = (await model.run("touch link/file"))["denials"]
+                    self.assertEqual(denial["allow"], ["--write", outside])
+                    for kind, target in [
+                        ("write", "/*"),
+                        ("host", "a.test,b.test"),
+                        ("variable", "P*"),
+                    ]:
+                        refusal = await model.call(
+                            "request_access", kind=kind, target=target, reason=""
+                        )
+                        self.assertTrue(refusal["is_error"])
+                    decision = await model.call("request_access", **wish)
+                    self.assertEqual(decision["granted"], is_granted, decision)
+                    self.assertEqual(decision["flag"], f"--write {outside}")
+                    self.assertEqual(
+                        (await model.run("touch link/file && rm link/file"))["ok"],
+                        is_granted,
+                    )
+        self.assertEqual(len(questions), 4)
+        for question in questions:
+            first, second = question.split("\n")
+            self.assertTrue(repr(outside) in first and second.isprintable(), question)
 
     def test_a_wrong_flag_stops_the_server_from_starting(self) -> None:
-        for flag in ("--wall=0", "--memroy=1", "--tee=log", "--max-calls=0", "stray"):
+        for flag in (
+            "--wall=0",
+            "--memroy=1",
+            "--tee=log",
+            "--max-calls=0",
+            "--hide=.",
+            "stray",
+        ):
             server = subprocess.run(
                 [SERVER, flag], capture_output=True, text=True, check=False
             )

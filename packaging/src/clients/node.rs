@@ -73,7 +73,7 @@ fn option_type(option: &ClientOption) -> String {
         return "boolean | undefined".into();
     }
     let mut spelt = one.clone();
-    if option.is_list {
+    if option.takes_several() {
         spelt += &format!(" | readonly ({one})[]");
     }
     if option.takes(Value::Assignment) {

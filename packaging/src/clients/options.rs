@@ -50,6 +50,11 @@ impl ClientOption {
         }
     }
 
+    /// The clients join a list of CPUs into one value.
+    pub fn takes_several(&self) -> bool {
+        self.is_list || self.name == "cpus"
+    }
+
     pub fn takes(&self, value: Value) -> bool {
         self.values.contains(&value)
     }

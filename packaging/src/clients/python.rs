@@ -5,9 +5,10 @@ use super::schema::{Field, Object, Type};
 use super::{NOTICE, lines, union};
 
 /// These are dataclasses. The other objects, whose keys come and go, stay dictionaries.
-const RECORDS: [&str; 6] = [
+const RECORDS: [&str; 7] = [
     "Result",
     "Usage",
+    "CopiedOut",
     "Denial",
     "Finding",
     "Unchecked",
@@ -101,7 +102,7 @@ fn option_type(option: &ClientOption) -> String {
         return "bool | None".into();
     }
     let further = [
-        (option.is_list, format!("Iterable[{one}]")),
+        (option.takes_several(), format!("Iterable[{one}]")),
         (
             option.takes(Value::Assignment),
             "Mapping[str, PathValue | int]".into(),

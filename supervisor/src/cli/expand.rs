@@ -106,7 +106,7 @@ impl<'a> Expander<'a> {
     pub fn split(&self, line: &str) -> Result<Vec<OsString>, Mistake> {
         let (mut rest, mut words) = (line.as_bytes().trim_ascii_start(), Vec::new());
         while !matches!(rest, [] | [b'#', ..]) {
-            let word = self.read_word(&mut rest, u8::is_ascii_whitespace, 0)?;
+            let word = self.read_word(&mut rest, |byte| b" \t".contains(byte), 0)?;
             words.push(OsString::from_vec(word));
             rest = rest.trim_ascii_start();
         }

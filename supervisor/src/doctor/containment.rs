@@ -2,6 +2,7 @@
 
 use super::{Check, Pair, Trial, require};
 use crate::error::reason;
+use crate::plan::{OPEN_SIGNALS, OPEN_TRACING};
 use crate::report::Outcome;
 use crate::units::spell_cpus;
 use rustix::process::{getegid, geteuid};
@@ -22,8 +23,8 @@ pub fn checks(pair: &Pair) -> Vec<Check> {
     let launcher = pair.launcher.to_string_lossy();
     vec![
         Check::new("no_new_privs", shield("no_new_privs").and(shield("capabilities")), "the job gains nothing by setuid, and has at most Docker's capabilities", "the job may keep or gain privileges"),
-        Check::new("landlock", shield("landlock"), "the job can't trace outsiders or read their environment", "the job can trace other processes of its uid, and read their environment"),
-        Check::new("signal_scope", shield("landlock").and(scopes_signals), "the job can't signal anything outside itself", "the job can signal other processes of its uid"),
+        Check::new("landlock", shield("landlock"), "the job can't trace outsiders or read their environment", OPEN_TRACING),
+        Check::new("signal_scope", shield("landlock").and(scopes_signals), "the job can't signal anything outside itself", OPEN_SIGNALS),
         Check::new("confine", confined.map(drop), if renames { "--confine works" } else { "--confine works, but no file can be renamed into another folder" }, "without namespaces, --confine and --profile agent refuse to run the job"),
         Check::new("seccomp", pair.works(&["--no-network"]), "--no-network works", "--no-network refuses to run the job"),
         Check::new("socket_broker", pair.works(&network), "--network loopback and --allow-host work without --isolate", "without --isolate, --network loopback and --allow-host refuse to run the job"),

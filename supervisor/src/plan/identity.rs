@@ -10,9 +10,9 @@ use curfew_common::note::Step;
 use linux_raw_sys::landlock::LANDLOCK_SCOPE_SIGNAL;
 use rustix::thread::CapabilitySet;
 
-const OPEN_SIGNALS: &str =
+pub const OPEN_SIGNALS: &str =
     "without Landlock's signal scope (Linux 6.12), the job can signal other processes of its uid";
-const OPEN_TRACING: &str = "without Landlock, the job can signal and trace other processes of its uid, and read their environment";
+pub const OPEN_TRACING: &str = "without Landlock, the job can signal and trace other processes of its uid, and read their environment";
 const FIRST_LANDLOCK: &str = "Landlock's first ABI (before Linux 5.19) would stop renaming across folders, so the shield does not use it";
 
 #[derive(Clone, Default)]

@@ -15,7 +15,7 @@ mod refusal;
 mod tests;
 
 pub use calls::{CallRule, Service};
-pub use identity::Credentials;
+pub use identity::{Credentials, OPEN_SIGNALS, OPEN_TRACING};
 pub use network::NetworkBackend;
 pub use promise::{Enforced, Evidence, Promises, Requirement};
 pub use refusal::Refusal;

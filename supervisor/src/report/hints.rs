@@ -45,7 +45,7 @@ pub fn add(
         .flatten(),
     );
     hints.extend(seen.session_loss.iter().map(|why| {
-        format!("the command's directory and variables do not carry over, since {why}")
+        format!("the command's directory and variables did not carry over, since {why}")
     }));
     if seen.has_unread_input {
         result.announce(UNREAD_INPUT);

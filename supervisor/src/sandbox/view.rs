@@ -151,7 +151,7 @@ impl Tree {
             &self.store,
             &name,
             flags,
-            Mode::from_raw_mode(0o444),
+            Mode::from_raw_mode(0o644),
         )?)
         .write_all(content)?;
         Ok(read_only(copy(self.store.as_fd(), &name)?)?)

@@ -16,7 +16,8 @@ pub const RUN_ARGUMENTS: &str = r#"exec "$@""#;
 
 /// [`super::listing::Report`] reads what this writes. It runs once, and keeps the exit status.
 ///
-/// `$PWD` keeps the symlinks that `cd` went through, but misses a rename of the directory.
+/// `$PWD` keeps the symlinks that `cd` went through, but misses a rename of the directory. One that was
+/// removed keeps its old name, so that the next command does not run elsewhere.
 const SAVE: &str = r#"
 curfew_start=$PWD
 curfew_save() {
@@ -27,7 +28,9 @@ curfew_save() {
     unset -f curfew_save
     {
         command export -p
+        set -- "$@" "$PWD"
         [ "$PWD" -ef . ] || command cd -P /proc/self/cwd
+        case $PWD in /proc/self/cwd | '') PWD=$3 ;; esac
         command printf '\0'
         [ "$PWD" = "$2" ] || command printf %s "$PWD"
         command printf '\0'

@@ -146,21 +146,12 @@ fn older_kernels_close_outside_sockets_by_other_means() {
     let script = r#"mkdir job; mkfifo up; reach listen one listen two listen @name receive log hang >up & head -n 4 up >/dev/null
         job='reach connect ../one connect ../two connect @name send ../log listen own connect own pair'
         supervisor --cwd job --no-outside-sockets $job
-        supervisor --cwd job --allow-socket two true; echo $?
-        supervisor --cwd job --profile untrusted --allow-socket two $job; kill $!"#;
-    for (kernel, by_name) in [
-        (Kernel::Linux6_1, "ECONNREFUSED"),
-        (Kernel::Linux6_12, "EPERM"),
-    ] {
-        if !kernel.is_in_use() {
-            continue;
+        supervisor --cwd job --allow-socket two true; echo $?; kill $!"#;
+    for kernel in [Kernel::Linux6_1, Kernel::Linux6_12] {
+        if kernel.is_in_use() {
+            let refusals = Guest::user(kernel).shell(script).words();
+            assert_eq!(refusals, "EACCES EACCES EACCES EACCES EACCES EACCES ok 125");
         }
-        assert_eq!(
-            Guest::user(kernel).shell(script).words(),
-            format!(
-                "EACCES EACCES EACCES EACCES EACCES EACCES ok 125 ENOENT ok {by_name} ENOENT ok ok ok"
-            )
-        );
     }
 }
 

@@ -162,7 +162,7 @@ fn main() { println!("{}", depth(1_000_000)); }"#;
 /// A copy of `examples/grader`, with a submission in `entry` that holds the `job` fixture.
 fn example() -> Option<TestDir> {
     (needs_programs(&["python3"]) && needs_landlock(1)).then(|| {
-        let dir = TestDir::new();
+        let dir = crate::clients::dir_with("python", "curfew_jobs/bin");
         let source = repository().join("examples/grader/.");
         let copied = Running::start(dir.command("cp -R").arg(source).arg(".")).finish();
         assert_eq!(copied.status, 0);
@@ -174,7 +174,12 @@ fn example() -> Option<TestDir> {
 /// Asserts that a command gets this verdict on each of a problem's cases.
 #[track_caller]
 fn assert_graded(dir: &TestDir, problem: &str, cases: usize, command: &str, verdict: &str) {
-    let mut grader = dir.start(&format!("python3 -u grade.py {problem} entry {command}"));
+    let script = if problem == "sum" {
+        "grade.py"
+    } else {
+        "interactive.py"
+    };
+    let mut grader = dir.start(&format!("python3 -u {script} {problem} entry {command}"));
     for _ in 0..cases {
         let row = grader.next_line().unwrap_or_default();
         assert_eq!(

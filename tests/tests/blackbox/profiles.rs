@@ -37,7 +37,7 @@ fn each_built_in_profile_is_its_file_in_the_repository() {
     dir.run("supervisor profile nonesuch").assert_says(
         "supervisor",
         125,
-        &["'nonesuch'", "agent, ci"],
+        &["'nonesuch'", "agent, agent-unconfined, ci"],
     );
 }
 

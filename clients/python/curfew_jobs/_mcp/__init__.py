@@ -9,9 +9,13 @@ from .config import read_config
 
 
 def main() -> None:
-    config = read_config(sys.argv[1:])
-    if not find_spec("mcp"):
-        sys.exit("curfew-mcp: the mcp SDK is missing: install curfew-jobs[mcp]")
+    try:
+        config = read_config(sys.argv[1:])
+    except (OSError, TypeError, ValueError) as error:
+        print(f"curfew-mcp: {error}", file=sys.stderr)
+        sys.exit(125)
+    if not (find_spec("mcp") and find_spec("pyghostty")):
+        sys.exit("curfew-mcp: a library is missing: install curfew-jobs[mcp]")
     from .server import serve
 
     # As with SIGTERM, the supervisors then end the jobs. Python would wait for stdin first.

@@ -51,7 +51,11 @@ fn a_job_serves_and_connects_on_loopback_and_nowhere_else() {
             result["enforcement"]["network"],
             json!({"value": "loopback", "by": by})
         );
-        assert_eq!(result["hints"], json!([]));
+        // In a network namespace, the kernel refuses them unseen.
+        assert_eq!(
+            result["denials"].as_array().unwrap().len(),
+            if isolated { 0 } else { 3 }
+        );
     }
     assert_eq!(lab.log(), "");
 }

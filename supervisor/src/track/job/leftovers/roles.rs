@@ -73,7 +73,7 @@ struct History {
     first_process: Identity,
     cpu: Duration,
     last_busy: Instant,
-    /// When it was last seen busy with files, or else when the command exited.
+    /// When it was last seen busy with files or waiting for a helper, or else when the command exited.
     last_worked: Instant,
     /// Some programs close their input once they have read it all.
     was_fed: bool,
@@ -173,7 +173,7 @@ impl Judge {
             history.last_busy = now;
         }
         let busy = now - history.last_busy < REST[usize::from(first.running.is_none())];
-        if busy && has_data {
+        if busy && has_data || waits_for_helper {
             history.last_worked = now;
         }
         let feed = match first.feed() {

@@ -1,0 +1,1 @@
+"""Many cases: `run_many`, and the command `curfew-batch` over it."""
