@@ -29,9 +29,14 @@ ksadk_options = {
     "start_new_session": True,
 }
 
+shell = curfew_jobs.Session(profile="agent")
+shell.run("mkdir -p src; cd src; export MODE=dev")
+
 CALLS: dict[str, Callable[[], int]] = {
     "subprocess.run": lambda: subprocess.run(["true"], check=False).returncode,
     "curfew_jobs.run": lambda: curfew_jobs.run(["true"]).exit_code,
+    "run under agent": lambda: curfew_jobs.run("true", profile="agent").exit_code,
+    "Session.run under agent": lambda: shell.run("true").exit_code,
     "run_bounded_process": lambda: (
         ksadk.run_bounded_process(["true"], **ksadk_options).exit_code
     ),

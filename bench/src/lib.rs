@@ -1,6 +1,7 @@
 //! What the benchmark, the soak and the comparison share.
 
 pub mod family;
+pub mod kept;
 pub mod load;
 pub mod meter;
 pub mod mode;

@@ -15,3 +15,7 @@ extern "C" fn main(count: c_int, argv: *const *const c_char) -> c_int {
     let words = unsafe { curfew_supervisor::arguments(count, argv) };
     curfew_supervisor::run(words.into_iter().map(Into::into))
 }
+
+/// musl's own allocator maps and unmaps memory for small blocks, hundreds of times in one start.
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

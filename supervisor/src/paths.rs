@@ -11,9 +11,9 @@ use rustix::fs::{
 };
 use rustix::io::{Errno, Result};
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 /// Where the kernel gives up with ELOOP.
 const MOST_LINKS: usize = 40;
@@ -63,77 +63,70 @@ pub struct Resolved {
     pub links: Vec<PathBuf>,
 }
 
-#[derive(Clone)]
-enum Entry {
-    Link(PathBuf),
-    Other(Kind),
-}
-
-/// Looks at each entry once, however many paths go through it.
+/// Looks at each folder once, however many paths go through it.
 #[derive(Default)]
-pub struct Resolver(BTreeMap<OsString, Entry>);
+pub struct Resolver {
+    folders: BTreeMap<Box<[u8]>, Resolved>,
+}
 
 impl Resolver {
     /// `path` is absolute, and need not exist.
     pub fn resolve(&mut self, path: &Path) -> Result<Resolved> {
-        let mut resolved = Resolved {
+        let path = path.as_os_str().as_bytes();
+        if path.len() >= libc::PATH_MAX as usize {
+            return Err(Errno::NAMETOOLONG);
+        }
+        let mut ends = memchr::memrchr_iter(b'/', path).take_while(|&end| end > 0);
+        let known = ends.find_map(|end| Some((end, self.folders.get(&path[..end])?.clone())));
+        let root = || Resolved {
             path: "/".into(),
             kind: Kind::Folder,
             links: Vec::new(),
         };
-        self.follow(path, &mut resolved).map(|()| resolved)
-    }
-
-    fn follow(&mut self, path: &Path, so_far: &mut Resolved) -> Result<()> {
-        for part in path.components() {
-            match (part, so_far.kind) {
-                (Component::RootDir, _) => (so_far.path, so_far.kind) = ("/".into(), Kind::Folder),
-                (_, Kind::File) => return Err(Errno::NOTDIR),
-                (Component::ParentDir, Kind::Missing) => return Err(Errno::NOENT),
-                (Component::Normal(name), Kind::Missing) => so_far.path.push(name),
-                (Component::ParentDir, _) => {
-                    so_far.path.pop();
-                    self.enter(so_far)?;
-                }
-                (Component::Normal(name), _) => {
-                    so_far.path.push(name);
-                    self.enter(so_far)?;
-                }
-                (Component::CurDir | Component::Prefix(_), _) => {}
+        let (mut done, mut resolved) = known.unwrap_or_else(|| (0, root()));
+        for name in path[done..].split(|&byte| byte == b'/').skip(1) {
+            step(name, &mut resolved)?;
+            done += 1 + name.len();
+            if done < path.len() {
+                self.folders.insert(path[..done].into(), resolved.clone());
             }
         }
-        Ok(())
+        Ok(resolved)
     }
+}
 
-    /// Looks at the last part of the path so far, and follows it if it is a link.
-    fn enter(&mut self, so_far: &mut Resolved) -> Result<()> {
-        match self.entry(&so_far.path)? {
-            Entry::Other(kind) => so_far.kind = kind,
-            Entry::Link(_) if so_far.links.len() == MOST_LINKS => return Err(Errno::LOOP),
-            Entry::Link(target) => {
-                so_far.links.push(so_far.path.clone());
-                so_far.path.pop();
-                self.follow(&target, so_far)?;
+/// Goes one part further, and follows it if it is a link.
+fn step(name: &[u8], so_far: &mut Resolved) -> Result<()> {
+    match (name, so_far.kind) {
+        (b"" | b".", _) => return Ok(()),
+        (_, Kind::File) => return Err(Errno::NOTDIR),
+        (b"..", Kind::Missing) => return Err(Errno::NOENT),
+        (b"..", _) => _ = so_far.path.pop(),
+        (name, _) => so_far.path.push(OsStr::from_bytes(name)),
+    }
+    if so_far.kind == Kind::Missing {
+        return Ok(());
+    }
+    match lstat(&so_far.path) {
+        Ok(found) if !FileType::from_raw_mode(found.st_mode).is_symlink() => {
+            so_far.kind = Kind::of(found.st_mode)
+        }
+        Ok(_) if so_far.links.len() == MOST_LINKS => return Err(Errno::LOOP),
+        Ok(_) => {
+            let target = readlink(&so_far.path, [])?.into_bytes();
+            so_far.links.push(so_far.path.clone());
+            so_far.path.pop();
+            if target.starts_with(b"/") {
+                (so_far.path, so_far.kind) = ("/".into(), Kind::Folder);
+            }
+            for name in target.split(|&byte| byte == b'/') {
+                step(name, so_far)?;
             }
         }
-        Ok(())
+        Err(Errno::NOENT) => so_far.kind = Kind::Missing,
+        Err(errno) => return Err(errno),
     }
-
-    fn entry(&mut self, path: &Path) -> Result<Entry> {
-        if let Some(known) = self.0.get(path.as_os_str()) {
-            return Ok(known.clone());
-        }
-        let entry = match lstat(path) {
-            Ok(found) if FileType::from_raw_mode(found.st_mode).is_symlink() => {
-                Entry::Link(OsString::from_vec(readlink(path, [])?.into_bytes()).into())
-            }
-            Ok(found) => Entry::Other(Kind::of(found.st_mode)),
-            Err(Errno::NOENT) => Entry::Other(Kind::Missing),
-            Err(errno) => return Err(errno),
-        };
-        self.0.insert(path.into(), entry.clone());
-        Ok(entry)
-    }
+    Ok(())
 }
 
 /// Opens a path that has been resolved. ELOOP means that it has been given a symlink since.

@@ -1,7 +1,6 @@
 //! Compiles rules on system calls into the one seccomp program that the launcher installs.
 
 use libc::{BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W};
-use std::fmt::Write;
 
 #[cfg(target_arch = "aarch64")]
 pub use syscalls::{aarch64::Sysno as Native, arm::Sysno as Compat};
@@ -140,13 +139,19 @@ impl Filter {
     }
 
     pub fn to_hex(&self) -> String {
-        let mut hex = String::new();
-        for (code, if_true, if_false, operand) in self.program() {
+        let program = self.program();
+        let mut hex = String::with_capacity(program.len() * 16);
+        for (code, if_true, if_false, operand) in program {
             let word = u64::from(code)
                 | (if_true as u64) << 16
                 | (if_false as u64) << 24
                 | u64::from(operand) << 32;
-            let _ = write!(hex, "{:016x}", word.swap_bytes());
+            for byte in word.to_le_bytes() {
+                hex.extend(
+                    [byte >> 4, byte & 15]
+                        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])),
+                );
+            }
         }
         hex
     }
@@ -210,8 +215,10 @@ impl Rule {
     /// For those of its calls that are `wanted`. Built from its end, so that each test knows how far
     /// to jump when it fails.
     fn compile(&self, table: usize, wanted: &[u32]) -> Vec<Instruction> {
-        let mut numbers: Vec<_> = self.numbers(table).collect();
-        numbers.retain(|number| wanted.contains(number));
+        let numbers: Vec<_> = self
+            .numbers(table)
+            .filter(|number| wanted.contains(number))
+            .collect();
         if numbers.is_empty() {
             return Vec::new();
         }

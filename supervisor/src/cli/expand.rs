@@ -32,14 +32,12 @@ pub struct Expander<'a> {
 }
 
 /// A word as plain text, in which an unset variable is nothing.
-pub fn text(word: &OsStr) -> OsString {
-    OsString::from_vec(
-        word.as_bytes()
-            .iter()
-            .copied()
-            .filter(|&byte| byte != MARK)
-            .collect(),
-    )
+pub fn text(word: OsString) -> OsString {
+    let mut bytes = word.into_vec();
+    while let Some(at) = memchr::memchr(MARK, &bytes) {
+        bytes.remove(at);
+    }
+    OsString::from_vec(bytes)
 }
 
 impl<'a> Expander<'a> {
@@ -68,28 +66,21 @@ impl<'a> Expander<'a> {
 
     /// The paths that a word names, or `None` if a variable in it is unset. In a list, a leading
     /// variable such as GOPATH names a path for each part between its colons.
-    pub fn paths(&self, word: &OsStr, is_list: bool) -> Option<Vec<OsString>> {
-        let mut word = word.as_bytes().to_vec();
+    pub fn paths(&self, word: OsString, is_list: bool) -> Option<Vec<OsString>> {
+        let mut word = word.into_vec();
         // At the start of a path, even a quoted variable is one.
         if let [b'$', rest @ ..] = &word[..] {
             let (mut expanded, mut rest) = (Vec::new(), rest);
             self.read_variable(&mut rest, &mut expanded, 0).ok()?;
             word = [&expanded, rest].concat();
         }
-        let parts: Vec<_> = word.split(|&byte| byte == MARK).collect();
-        if parts
-            .iter()
-            .skip(1)
-            .step_by(2)
-            .any(|value| value.is_empty())
-        {
+        if has_unset(&word) {
             return None;
         }
-        let join = |first: &[u8], rest: &[&[u8]]| {
-            self.with_home(OsString::from_vec([first, &rest.concat()].concat()))
-        };
-        Some(match &parts[..] {
-            [b"", list, rest @ ..]
+        let finish = |word| self.with_home(text(OsString::from_vec(word)));
+        let mut parts = word.splitn(3, |&byte| byte == MARK);
+        Some(match [parts.next(), parts.next(), parts.next()] {
+            [Some(b""), Some(list), Some(rest)]
                 if is_list
                     && list.contains(&b':')
                     && !Path::new(OsStr::from_bytes(list)).exists() =>
@@ -97,9 +88,9 @@ impl<'a> Expander<'a> {
                 let firsts = list
                     .split(|&byte| byte == b':')
                     .filter(|first| !first.is_empty());
-                firsts.map(|first| join(first, rest)).collect()
+                firsts.map(|first| finish([first, rest].concat())).collect()
             }
-            all => vec![join(b"", all)],
+            _ => vec![finish(word)],
         })
     }
 
@@ -113,12 +104,15 @@ impl<'a> Expander<'a> {
         Ok(words)
     }
 
+    fn own_home(&self) -> Option<&Path> {
+        self.home
+            .get_or_init(|| accounts::callers_home(self.environment))
+            .as_deref()
+    }
+
     fn home_of(&self, user: &[u8]) -> Option<PathBuf> {
         match user {
-            b"" => self
-                .home
-                .get_or_init(|| accounts::callers_home(self.environment))
-                .clone(),
+            b"" => self.own_home().map(Into::into),
             name => Some(accounts::find_user(|account| account.name.as_bytes() == name)?.home),
         }
     }
@@ -130,8 +124,19 @@ impl<'a> Expander<'a> {
         ends: fn(&u8) -> bool,
         depth: usize,
     ) -> Result<Vec<u8>, Mistake> {
-        let (mut word, mut quote) = (Vec::with_capacity(rest.len().min(128)), None);
-        while let [byte, after @ ..] = *rest {
+        let (mut word, mut quote) = (Vec::with_capacity(rest.len().min(48)), None);
+        loop {
+            let plain = rest
+                .iter()
+                .take_while(|byte| {
+                    !matches!(
+                        byte,
+                        b' ' | b'\t' | b'}' | b'\'' | b'"' | b'\\' | b'`' | b'$' | b'~'
+                    )
+                })
+                .count();
+            word.extend_from_slice(rest.split_off(..plain).unwrap_or_default());
+            let [byte, after @ ..] = *rest else { break };
             if quote.is_none() && ends(byte) {
                 break;
             }
@@ -151,7 +156,7 @@ impl<'a> Expander<'a> {
                             .first()
                             .is_none_or(|next| b"/:".contains(next) || ends(next)) =>
                 {
-                    let home = self.home_of(b"").unwrap_or_default();
+                    let home = self.own_home().unwrap_or("".as_ref());
                     push_marked(&mut word, home.as_os_str().as_bytes());
                 }
                 (_, byte, _) => word.push(byte),
@@ -188,12 +193,8 @@ impl<'a> Expander<'a> {
         let mut default = Vec::new();
         if is_braced && depth < DEEPEST && take(rest, b":-") {
             default = self.read_word(rest, |&byte| byte == b'}', depth + 1)?;
-            let has_unset = default
-                .split(|&byte| byte == MARK)
-                .skip(1)
-                .step_by(2)
-                .any(<[u8]>::is_empty);
-            default.retain(|&byte| byte != MARK && !has_unset);
+            let is_void = has_unset(&default);
+            default.retain(|&byte| byte != MARK && !is_void);
         }
         if is_braced && !take(rest, b"}") {
             return Err(if rest.is_empty() {
@@ -217,7 +218,14 @@ fn take(rest: &mut &[u8], prefix: &[u8]) -> bool {
 }
 
 fn push_marked(word: &mut Vec<u8>, value: &[u8]) {
-    word.extend([&[MARK], value, &[MARK]].concat());
+    word.push(MARK);
+    word.extend_from_slice(value);
+    word.push(MARK);
+}
+
+fn has_unset(word: &[u8]) -> bool {
+    let mut values = word.split(|&byte| byte == MARK).skip(1).step_by(2);
+    values.any(<[u8]>::is_empty)
 }
 
 /// Whether a shell takes a `~` after this for the home folder, as in `PATH=~/bin:~/go/bin`.
@@ -259,7 +267,7 @@ mod tests {
         ] {
             let words = with(|expander| expander.split(line)).unwrap();
             let words: Vec<_> = words
-                .iter()
+                .into_iter()
                 .map(|word| text(word).into_string().unwrap())
                 .collect();
             assert_eq!(words.join("|"), expected);
@@ -283,7 +291,7 @@ mod tests {
 
     #[test]
     fn a_path_needs_all_its_variables_and_may_be_a_list() {
-        let paths = |line| with(|it| it.paths(&it.split(line).unwrap()[0], true));
+        let paths = |line| with(|it| it.paths(it.split(line).unwrap().remove(0), true));
         assert_eq!(paths("$LIST/pkg/").unwrap(), ["/x/pkg/", "/y/pkg/"]);
         assert_eq!(paths("'$HOME/my keys'").unwrap(), ["/h/my keys"]);
         assert_eq!(paths("'~/a'").unwrap(), ["/h/a"]);

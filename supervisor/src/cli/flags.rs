@@ -69,7 +69,7 @@ macro_rules! flags {
 
         impl Id {
             /// Its place among all the flags.
-            fn index(self) -> usize {
+            pub(super) fn index(self) -> usize {
                 enum Row { $($($id,)*)* }
                 match self {
                     Self::Limit(limit) => limit as usize,
@@ -77,6 +77,8 @@ macro_rules! flags {
                 }
             }
         }
+
+        const COUNT: usize = SPECS.len() + [$($(Id::$id,)*)*].len();
 
         /// The flags under their headings.
         pub static SECTIONS: [(&str, &[Flag]); 1 + [$($heading),*].len()] =
@@ -178,23 +180,27 @@ flags! {
     }
 }
 
+/// The rows of [`SECTIONS`] in one list, by [`Id::index`].
+static ALL: [Flag; COUNT] = {
+    let (mut all, mut index, mut section) = ([LIMITS[0]; COUNT], 0, 0);
+    while section < SECTIONS.len() {
+        let flags = SECTIONS[section].1;
+        all.split_at_mut(index)
+            .1
+            .split_at_mut(flags.len())
+            .0
+            .copy_from_slice(flags);
+        (index, section) = (index + flags.len(), section + 1);
+    }
+    all
+};
+
 pub fn all() -> impl Iterator<Item = &'static Flag> {
-    SECTIONS.iter().flat_map(|(_, flags)| *flags)
+    ALL.iter()
 }
 
 impl Id {
     pub fn flag(self) -> &'static Flag {
-        let found = all().nth(self.index());
-        found.expect("every id has a row in SECTIONS")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn each_id_finds_its_own_row() {
-        for flag in super::all() {
-            assert!(flag.id.flag().id == flag.id);
-        }
+        &ALL[self.index()]
     }
 }

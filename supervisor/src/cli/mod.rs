@@ -28,12 +28,16 @@ pub(crate) struct Entry {
     pub value: Option<OsString>,
     /// `None` on the command line.
     pub profile_line: Option<profile::Line>,
+    /// Its place among the uses of flags on the command line, or in its profile.
+    pub position: usize,
 }
 
 pub(crate) struct Arguments {
     pub mode: Mode,
-    /// The profile's come first.
-    entries: Vec<Entry>,
+    /// The uses of each flag, by [`Id::index`], in order.
+    entries: Vec<Vec<Entry>>,
+    /// How many flags the command line has had so far.
+    typed: usize,
     pub command: Vec<OsString>,
     /// The name or path of the profile.
     pub profile: Option<String>,
@@ -46,7 +50,8 @@ impl Arguments {
         let (mut words, expander) = (words.peekable(), Expander::new(environment));
         let mut parsed = Self {
             mode: Mode::Run,
-            entries: Vec::new(),
+            entries: flags::all().map(|_| Vec::new()).collect(),
+            typed: 0,
             command: Vec::new(),
             profile: None,
             mistake: None,
@@ -96,7 +101,7 @@ impl Arguments {
     }
 
     pub fn uses(&self, id: Id) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.id == id)
+        self.entries[id.index()].iter()
     }
 
     fn add(&mut self, uses: impl IntoIterator<Item = Use>, expander: &Expander<'_>) {
@@ -109,11 +114,13 @@ impl Arguments {
             if id.flag().takes_path() {
                 value = value.map(|path| expander.with_home(path));
             }
-            self.entries.push(Entry {
+            self.typed += 1;
+            self.entries[id.index()].push(Entry {
                 id,
                 spelled,
                 value,
                 profile_line: None,
+                position: self.typed,
             });
         }
     }
@@ -137,10 +144,14 @@ impl Arguments {
         let Some(source) = given.and_then(profile::Source::parse) else {
             return Ok(());
         };
-        let mut entries = profile::load(&source, expander)?;
-        entries.retain(|entry| entry.id.flag().applies_to(self.mode));
-        entries.append(&mut self.entries);
-        self.entries = entries;
+        let from_profile = profile::load(&source, expander)?;
+        let typed: Vec<_> = self.entries.iter_mut().flat_map(std::mem::take).collect();
+        for entry in from_profile.into_iter().chain(typed) {
+            self.entries[entry.id.index()].push(entry);
+        }
+        for (flag, uses) in flags::all().zip(&mut self.entries) {
+            uses.retain(|entry| entry.profile_line.is_none() || flag.applies_to(self.mode));
+        }
         self.profile = Some(source.to_string());
         Ok(())
     }
@@ -180,7 +191,11 @@ impl Arguments {
     fn misplaced(&self) -> Option<Error> {
         let subcommand = SUBCOMMANDS.iter().find(|(_, mode, _)| *mode == self.mode);
         let place = subcommand.map_or("a run", |(name, ..)| name);
-        let mut flags = self.entries.iter().map(|entry| entry.spelled.flag());
+        let mut flags = self
+            .entries
+            .iter()
+            .flatten()
+            .map(|entry| entry.spelled.flag());
         if let Some(flag) = flags.find(|flag| !flag.applies_to(self.mode)) {
             return Some(invalid!(
                 "{} does not apply to {place}; see --help",

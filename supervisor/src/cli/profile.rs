@@ -218,7 +218,7 @@ fn parse(
         let uses = read_flags(&word, &mut words).unwrap_or_else(|| {
             Err(invalid!(
                 "{} is no flag, and a profile holds only flags",
-                Quoted(expand::text(&word))
+                Quoted(expand::text(word.clone()))
             ))
         });
         for Use { id, spelled, value } in uses.map_err(|why| invalid!("{line}: {why}"))? {
@@ -229,6 +229,7 @@ fn parse(
                     spelled,
                     value,
                     profile_line: Some(line.clone()),
+                    position: entries.len() + 1,
                 })
             };
             match value {
@@ -238,7 +239,7 @@ fn parse(
                         flag.name()
                     ));
                 }
-                Some(word) if flag.takes_path() => match expander.paths(&word, flag.is_list) {
+                Some(word) if flag.takes_path() => match expander.paths(word, flag.is_list) {
                     Some(paths) => paths.into_iter().for_each(|path| add(Some(path))),
                     // The entry stays, since the flag may imply a rule that holds without the path.
                     None if flag.is_list => add(Some("".into())),
@@ -250,7 +251,7 @@ fn parse(
                         ));
                     }
                 },
-                other => add(other.map(|word| expand::text(&word))),
+                other => add(other.map(expand::text)),
             }
         }
     }

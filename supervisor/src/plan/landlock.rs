@@ -96,7 +96,7 @@ impl Ruleset {
             .iter()
             .filter(|zone| zone.is_granted || zone.level > rules.level_around(zone))
         {
-            let rights = rights_of(zone.level);
+            let rights = rights_of(zone.level) & if zone.is_folder { !0 } else { OF_A_FILE };
             // Names stay in sight, or else `ls ~` and imports beside a hidden folder would fail.
             let lost =
                 |inner: &Zone| (inner.path.clone(), rights & !rights_of(inner.level) & !LIST);

@@ -7,7 +7,9 @@ use crate::git;
 use crate::host::{DEVICES, Place, Places};
 use crate::paths::{Kind, Resolved, Resolver, is_beneath, is_within};
 use crate::settings::{Containment, NamedPath, Rank, Role};
+use rustix::fs::{Access, AtFlags, CWD, accessat, lstat};
 use rustix::io::Errno;
+use rustix::process::geteuid;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -64,6 +66,17 @@ pub(super) struct Finder<'a> {
     linked: Vec<Linked<'a>>,
     /// Paths to write to that are missing, and that can be made only as files.
     missing_files: Vec<(&'a NamedPath, PathBuf)>,
+}
+
+/// Whether it is another user's file, which we can neither read, change nor remove.
+fn is_closed_to_caller(file: &Path) -> bool {
+    let is_denied =
+        |path: &Path, wanted| accessat(CWD, path, wanted, AtFlags::EACCESS) == Err(Errno::ACCESS);
+    file.parent()
+        .is_some_and(|folder| is_denied(folder, Access::WRITE_OK))
+        && is_denied(file, Access::READ_OK)
+        && is_denied(file, Access::WRITE_OK)
+        && lstat(file).is_ok_and(|it| it.st_uid != geteuid().as_raw())
 }
 
 /// The places of a command that is only checked.
@@ -212,8 +225,13 @@ impl<'a> Finder<'a> {
 
     fn add(&mut self, named: &'a NamedPath) -> Result<(), Error> {
         let refuse = |fault| unusable(named.role.flag(), &named.path, fault);
-        let mut starts = vec![self.callers_directory.clone()];
-        if named.role.protects() && named.path.is_relative() {
+        let is_relative = named.path.is_relative();
+        let mut starts = vec![if is_relative {
+            self.callers_directory.clone()
+        } else {
+            PathBuf::new()
+        }];
+        if named.role.protects() && is_relative {
             starts.extend(
                 self.places
                     .roots()
@@ -225,7 +243,7 @@ impl<'a> Finder<'a> {
         }
         let (mut is_found, mut failure) = (false, Errno::NOENT);
         for start in starts {
-            let paths = self.matcher.expand(&start.join(&named.path));
+            let paths = self.matcher.expand(start.join(&named.path));
             for path in paths.map_err(|_| refuse(Fault::TooWide))? {
                 match self.resolver.resolve(&path) {
                     Ok(resolved) => {
@@ -273,6 +291,10 @@ impl<'a> Finder<'a> {
             (role, _)
                 if role.protects() && DEVICES.iter().any(|device| path.as_os_str() == *device) =>
             {
+                return Ok(true);
+            }
+            // A rule would cost one for each other entry of its folder.
+            (Role::Hide, Kind::File) if named.is_optional && is_closed_to_caller(&path) => {
                 return Ok(true);
             }
             (Role::Redact, _) => match redact::read(&path, named.variable.clone())? {

@@ -69,7 +69,7 @@ impl Finder<'_> {
 
     fn add_system_folders(&mut self) {
         for pattern in SYSTEM {
-            let paths = self.matcher.expand(pattern.as_ref()).unwrap_or_default();
+            let paths = self.matcher.expand(pattern.into()).unwrap_or_default();
             paths.iter().for_each(|path| self.add_readable(path));
         }
         if self

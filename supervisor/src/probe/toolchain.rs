@@ -160,7 +160,7 @@ impl Finder<'_> {
     fn has_sign(&mut self, top: &Path) -> bool {
         let mut paths = SIGNS
             .iter()
-            .flat_map(|sign| self.matcher.expand(&top.join(sign)).unwrap_or_default());
+            .flat_map(|sign| self.matcher.expand(top.join(sign)).unwrap_or_default());
         paths.any(|path| path.exists())
     }
 

@@ -107,6 +107,15 @@ impl Listener {
 /// Finds out whether a listener can be had, by putting a filter that allows everything on this thread.
 pub fn try_on_this_thread() -> Result<()> {
     rustix::thread::set_no_new_privs(true)?;
+    // Installing a filter compiles it. Where no filter holds us, none can have the one listener.
+    if rustix::thread::secure_computing_mode() == Ok(rustix::thread::SecureComputingMode::Disabled)
+    {
+        return match install_with_listener(None) {
+            // The kernel has checked the flags by then.
+            Err(rustix::io::Errno::FAULT) => Ok(()),
+            other => other,
+        };
+    }
     let mut allow = libc::sock_filter {
         code: (libc::BPF_RET | libc::BPF_K) as u16,
         jt: 0,
@@ -117,13 +126,17 @@ pub fn try_on_this_thread() -> Result<()> {
         len: 1,
         filter: &raw mut allow,
     };
-    // SAFETY: the kernel copies a program of one instruction.
+    install_with_listener(Some(&program))
+}
+
+fn install_with_listener(program: Option<&libc::sock_fprog>) -> Result<()> {
+    // SAFETY: the kernel only copies the program, and checks each pointer.
     let listener = checked(unsafe {
         libc::syscall(
             libc::SYS_seccomp,
             libc::SECCOMP_SET_MODE_FILTER,
             libc::SECCOMP_FILTER_FLAG_NEW_LISTENER,
-            &raw const program,
+            program.map_or(std::ptr::null(), std::ptr::from_ref),
         )
     })?;
     // SAFETY: the fd is new, and nothing else owns it.

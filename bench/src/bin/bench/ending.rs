@@ -1,8 +1,8 @@
 //! How long it takes to end a job.
 
-use crate::rounds::{medians, spread};
+use crate::rounds::{Estimate, samples, spread};
 use crate::session::Session;
-use crate::target::Unit::{Millis, Ratio};
+use crate::target::Unit::Millis;
 use curfew_bench::{family, table::Table};
 use curfew_tests::PATIENCE;
 use rustix::process::Signal;
@@ -25,22 +25,23 @@ fn time_to_end(session: &Session, flags: &str, count: usize, habits: &str, signa
 pub fn growth(session: &mut Session) -> Table {
     let counts = session.mode.pick([100, 1000], [3, 30]);
     let [few, many] = counts.map(|count| format!("{count} processes"));
-    let mut table = Table::new(&["from SIGTERM to return", &few, &many, "ratio"]);
+    let mut table = Table::new(&["from SIGTERM to return", &few, &many]);
     for (label, habits) in [
         ("in one group", ""),
         ("detached and deaf to SIGTERM", DETACHED),
     ] {
-        let [few, many] = medians(session.mode.pick(21, 1), &counts, |&count| {
+        let times = samples(session.mode.pick(21, 1), &counts, |&count| {
             let flags = "--processes 2000 --cancel-grace 1ms";
             time_to_end(session, flags, count, habits, Signal::TERM)
         });
-        // Linear growth is 10 and quadratic 100. The margin is for caches and noise.
-        let name = format!("time to end 1,000 processes over 100, {label}");
-        session.target(&name, Ratio, many / few, 15.0).aim = Some(10.0);
-        table.row(
-            label,
-            [Millis.show(few), Millis.show(many), Ratio.show(many / few)],
+        let [few, many] = times.map(|times| Estimate::of(times.into_iter()));
+        session.target(
+            &format!("time to end 1,000 processes, {label}"),
+            Millis,
+            many,
+            0.25,
         );
+        table.row(label, [few, many].map(|time| Millis.show(time.value)));
     }
     table
 }

@@ -18,9 +18,10 @@ mod target;
 mod watching;
 mod work;
 
-use curfew_bench::{family, mode::Mode, page::Page, table::Table};
+use curfew_bench::{family, kept::Kept, mode::Mode, page::Page, table::Table};
 use session::Session;
 use std::process::ExitCode;
+use target::Target;
 
 type Part = fn(&mut Session) -> Table;
 
@@ -30,6 +31,8 @@ const PARTS: &[(&str, Part)] = &[
     ("startup", startup::time),
     ("sandbox", sandbox::time),
     ("client", client::call),
+    ("batch", client::batch),
+    ("batch-memory", client::batch_memory),
     ("work", work::slowdown),
     ("counts", startup::counts),
     ("deadline", deadline::lateness),
@@ -59,15 +62,24 @@ fn main() -> ExitCode {
 
     family::adopt_orphans();
     let path = "docs/performance.md";
-    let (page, mut session) = (Page { path, mode }, Session::new(mode));
+    let (page, kept, mut targets) = (Page { path, mode }, Kept::open(), Vec::new());
     for (name, part) in PARTS {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
-            page.show(name, part(&mut session));
+            let text = kept.part(name, || {
+                let mut session = Session::new(mode);
+                let table = part(&mut session);
+                let rows: Vec<_> = session.targets.iter().map(Target::row).collect();
+                format!("{table}\0{}", rows.join("\n"))
+            });
+            let (table, rows) = text.split_once('\0').unwrap();
+            page.show(name, table);
+            targets.extend(rows.lines().map(String::from));
         }
     }
-    if mode == Mode::Quick || session.targets.is_empty() {
+    kept.finish();
+    if mode == Mode::Quick || targets.is_empty() {
         return ExitCode::SUCCESS;
     }
-    page.show("targets", target::table(&session.targets));
-    ExitCode::from(u8::from(session.targets.iter().any(|it| it.missed())))
+    page.show("targets", target::table(&targets));
+    ExitCode::from(u8::from(targets.iter().any(|row| target::fails(row))))
 }

@@ -27,20 +27,48 @@ pub fn samples<T, const N: usize>(
     samples.map(|mut samples| samples.split_off(1))
 }
 
-/// The median of the rounds' own ratios, from which a slow drift of the machine's speed drops out.
-pub struct PairedRatio {
-    pub median: f64,
-    /// Its 95 % confidence interval, by the sign test.
-    pub interval: [f64; 2],
+/// A figure, and how sure it is.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub value: f64,
+    /// For a median, its 95 % confidence interval, by the sign test.
+    pub interval: Option<[f64; 2]>,
 }
 
-impl PairedRatio {
-    pub fn new(samples: &[f64], baseline: &[f64]) -> Self {
-        let mut ratios: Vec<_> = samples.iter().zip(baseline).map(|(a, b)| a / b).collect();
-        let (median, count) = (median(&mut ratios), ratios.len() as f64);
+impl From<f64> for Estimate {
+    fn from(value: f64) -> Self {
+        Self {
+            value,
+            interval: None,
+        }
+    }
+}
+
+impl Estimate {
+    pub fn of(samples: impl Iterator<Item = f64>) -> Self {
+        let mut samples: Vec<_> = samples.collect();
+        let (value, count) = (median(&mut samples), samples.len() as f64);
         let beyond = (count / 2.0 - 0.98 * count.sqrt() - 0.5).max(0.0) as usize;
-        let interval = [ratios[beyond], ratios[ratios.len() - 1 - beyond]];
-        Self { median, interval }
+        Self {
+            value,
+            interval: Some([samples[beyond], samples[samples.len() - 1 - beyond]]),
+        }
+    }
+
+    /// Of the rounds' own ratios, from which a slow drift of the machine's speed drops out.
+    pub fn ratio(samples: &[f64], peers: &[f64]) -> Self {
+        Self::of(samples.iter().zip(peers).map(|(a, b)| a / b))
+    }
+
+    /// The same for what each adds to the time of the command `alone`.
+    pub fn added_ratio(samples: &[f64], peers: &[f64], alone: &[f64]) -> Self {
+        let alone = median(&mut alone.to_vec());
+        Self::of(
+            samples
+                .iter()
+                .zip(peers)
+                .map(|(a, b)| (a - alone) / (b - alone)),
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! One run of the benchmark: where its commands run, and the targets measured so far.
 
+use crate::rounds::Estimate;
 use crate::target::{Target, Unit};
 use curfew_bench::mode::Mode;
 use curfew_bench::peers::ours;
@@ -16,23 +17,30 @@ pub struct Session {
 impl Session {
     pub fn new(mode: Mode) -> Self {
         let (dir, targets) = (TestDir::new(), Vec::new());
+        for name in [".cache", ".npm", ".cargo/git", ".cargo/registry", "go/pkg"] {
+            dir.write(&format!("../home/{name}/used"), "");
+        }
         Self { mode, dir, targets }
     }
 
     /// Every command gets /dev/null for its streams, and no LANG, so the peers load no locale.
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.dir.command(line);
+        command.env("HOME", self.dir.path("../home"));
         command.stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
 
     /// Seconds from spawn to exit.
     pub fn time(&self, line: &str, status: i32) -> f64 {
-        let mut command = self.command(line);
+        Self::time_command(&mut self.command(line), status)
+    }
+
+    pub fn time_command(command: &mut Command, status: i32) -> f64 {
         let start = Instant::now();
         let ended = command.status().unwrap();
         let seconds = start.elapsed().as_secs_f64();
-        assert_eq!(ended.code(), Some(status), "{line}");
+        assert_eq!(ended.code(), Some(status), "{command:?}");
         seconds
     }
 
@@ -47,14 +55,14 @@ impl Session {
         &mut self,
         name: &str,
         unit: Unit,
-        value: f64,
+        figure: impl Into<Estimate>,
         must: impl Into<Option<f64>>,
     ) -> &mut Target {
         let (name, must, aim) = (name.into(), must.into(), None);
         self.targets.push(Target {
             name,
             unit,
-            value,
+            figure: figure.into(),
             must,
             aim,
         });

@@ -1,7 +1,7 @@
 //! What each tool adds to `/bin/true`, and its size.
 
 use crate::footprint::{page_faults, syscalls};
-use crate::rounds::medians;
+use crate::rounds::{Estimate, median, medians, samples};
 use crate::session::Session;
 use crate::target::Unit::{Count, Kibs, Millis, Ratio};
 use crate::target::{KIB, MIB};
@@ -27,8 +27,8 @@ fn contenders() -> [(&'static str, String); 10] {
         ("`prlimit`", prlimit.clone()),
         ("`supervisor`", format!("{supervisor} --")),
         (
-            "`supervisor --profile agent`",
-            format!("{supervisor} --profile agent --"),
+            "`supervisor --profile ci`",
+            format!("{supervisor} --profile ci --"),
         ),
         ("`supervisor --json`", format!("{supervisor} --json --")),
         ("`timeout` + `prlimit`", format!("{timeout} 900 {prlimit}")),
@@ -50,29 +50,41 @@ fn added(figures: [f64; 10]) -> [f64; 10] {
 pub fn time(session: &mut Session) -> Table {
     let contenders = contenders();
     let measure = |rounds| {
-        let rounds = session.mode.pick(rounds, 3);
-        added(medians(rounds, &contenders, |(_, line)| {
+        samples(session.mode.pick(rounds, 3), &contenders, |(_, line)| {
             session.time(line, 0)
-        }))
+        })
     };
     let quiet = measure(2000);
     let load = Load::start();
     let busy = measure(400);
     drop(load);
 
-    let [_, launcher, prlimit, .., both, _, _, _] = quiet;
-    let [.., both_when_busy, _, _, _] = busy;
+    let [alone, launcher, prlimit, supervisor, _, _, both, ..] = &quiet;
     let name = "time that the launcher adds, over `prlimit`'s";
-    session.target(name, Ratio, launcher / prlimit, 0.25).aim = Some(0.1);
-    for (index, how) in [(3, "by default"), (4, "under `agent`")] {
-        let name = format!("time that the supervisor adds {how}, over `timeout` + `prlimit`'s");
-        session.target(&name, Ratio, quiet[index] / both, 0.75).aim = Some(0.5);
-        let ratio = busy[index] / both_when_busy;
-        session
-            .target("the same with every core busy", Ratio, ratio, None)
-            .aim = Some(1.0);
-    }
+    session
+        .target(
+            name,
+            Ratio,
+            Estimate::added_ratio(launcher, prlimit, alone),
+            0.25,
+        )
+        .aim = Some(0.1);
+    let name = "time that the supervisor adds, over `timeout` + `prlimit`'s";
+    session
+        .target(
+            name,
+            Ratio,
+            Estimate::added_ratio(supervisor, both, alone),
+            0.7,
+        )
+        .aim = Some(0.36);
+    let [alone, _, _, supervisor, _, _, both, ..] = &busy;
+    let ratio = Estimate::added_ratio(supervisor, both, alone);
+    session
+        .target("the same with every core busy", Ratio, ratio, None)
+        .aim = Some(1.0);
 
+    let [quiet, busy] = [quiet, busy].map(|times| added(times.map(|mut times| median(&mut times))));
     let mut table = Table::new(&["command", "adds", "with every core busy"]);
     for (index, (label, _)) in contenders.iter().enumerate() {
         if !label.ends_with("alone") {
@@ -102,7 +114,7 @@ pub fn size(session: &mut Session) -> Table {
     let size = |path: String| fs::metadata(path).unwrap().len() as f64;
     for (name, must, aim) in [
         ("launcher", 64.0 * KIB, 24.0 * KIB),
-        ("supervisor", 3.0 * MIB, 2.2 * MIB),
+        ("supervisor", 3.0 * MIB, 2.0 * MIB),
     ] {
         let size = size(ours(name));
         session

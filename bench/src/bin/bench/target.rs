@@ -1,5 +1,6 @@
 //! Figures, and whether they meet their targets.
 
+use crate::rounds::Estimate;
 use curfew_bench::table::Table;
 
 pub const KIB: f64 = 1024.0;
@@ -37,35 +38,58 @@ impl Unit {
 pub struct Target {
     pub name: String,
     pub unit: Unit,
-    pub value: f64,
+    pub figure: Estimate,
     pub must: Option<f64>,
     pub aim: Option<f64>,
 }
 
+/// The verdicts of a figure that is not known to be within its target.
+const FAILING: [&str; 2] = ["MISSED", "UNSURE"];
+
 impl Target {
-    pub fn missed(&self) -> bool {
-        self.value.is_nan() || self.must.is_some_and(|must| self.value > must)
+    fn verdict(&self) -> &str {
+        let [low, high] = self.figure.interval.unwrap_or([self.figure.value; 2]);
+        match (self.must, self.aim) {
+            _ if high.is_nan() => FAILING[0],
+            (Some(must), _) if low > must => FAILING[0],
+            (Some(must), _) if high > must => FAILING[1],
+            (_, Some(aim)) if high <= aim => "met, and the aim",
+            (None, Some(_)) => "short of the aim",
+            (None, None) => "",
+            (Some(_), _) => "met",
+        }
     }
 
-    fn verdict(&self) -> &str {
-        match self.aim {
-            _ if self.missed() => "MISSED",
-            Some(aim) if self.value <= aim => "met, and the aim",
-            _ if self.must.is_none() => "short of the aim",
-            _ => "met",
-        }
+    /// Its cells, with tabs between them.
+    pub fn row(&self) -> String {
+        let show = |figure: Option<f64>| figure.map_or(String::new(), |it| self.unit.show(it));
+        let interval = self
+            .figure
+            .interval
+            .map(|ends| ends.map(|end| self.unit.show(end)).join(" to "));
+        let (name, value) = (self.name.clone(), show(Some(self.figure.value)));
+        [
+            name,
+            value,
+            interval.unwrap_or_default(),
+            show(self.must),
+            show(self.aim),
+            self.verdict().into(),
+        ]
+        .join("\t")
     }
 }
 
-pub fn table(targets: &[Target]) -> Table {
-    let mut table = Table::new(&["measure", "measured", "at most", "aim", "verdict"]);
-    for target in targets {
-        let figures = [Some(target.value), target.must, target.aim]
-            .map(|figure| figure.map_or(String::new(), |figure| target.unit.show(figure)));
-        table.row(
-            &target.name,
-            figures.into_iter().chain([target.verdict().into()]),
-        );
+pub fn fails(row: &str) -> bool {
+    FAILING.iter().any(|verdict| row.ends_with(verdict))
+}
+
+pub fn table(rows: &[String]) -> Table {
+    let mut table = Table::new(&[
+        "measure", "measured", "interval", "at most", "aim", "verdict",
+    ]);
+    for (name, cells) in rows.iter().filter_map(|row| row.split_once('\t')) {
+        table.row(name, cells.split('\t').map(Into::into));
     }
     table
 }

@@ -1,6 +1,6 @@
 //! What the profiles cost a real build and a real test suite.
 
-use crate::rounds::{PairedRatio, median, samples};
+use crate::rounds::{Estimate, median, samples};
 use crate::session::Session;
 use crate::target::Unit::{Ratio, Seconds};
 use curfew_bench::peers::{installed, ours};
@@ -39,11 +39,10 @@ pub fn slowdown(session: &mut Session) -> Table {
         });
         let mut cells = vec![Seconds.show(median(&mut bare.clone()))];
         for (profile, times) in PROFILES.iter().zip(times) {
-            let ratio = PairedRatio::new(&times, &bare);
+            let ratio = Estimate::ratio(&times, &bare);
             let name = format!("time for {label} under `{profile}`, over bare");
-            session.target(&name, Ratio, ratio.median, 1.03).aim = Some(1.01);
-            let [low, high] = ratio.interval.map(|end| Ratio.show(end));
-            cells.push(format!("{} ({low} to {high})", Ratio.show(ratio.median)));
+            session.target(&name, Ratio, ratio, 1.03).aim = Some(1.01);
+            cells.push(Ratio.show(ratio.value));
         }
         table.row(label, cells);
     }

@@ -100,15 +100,19 @@ impl Case {
                 .choice([Report::StatusOnly, Report::Json, Report::File])
                 .unwrap(),
         };
+        let (slow_reader, scratch) = (rng.u8(..4) == 0, rng.bool());
+        if fault.is_none() {
+            features.add_costly(rng);
+        }
         Self {
             work,
             features,
             report,
             blow,
             fault,
-            slow_reader: rng.u8(..4) == 0,
+            slow_reader,
             unprivileged,
-            scratch: rng.bool(),
+            scratch,
             same_group,
         }
     }
@@ -144,6 +148,7 @@ impl Case {
         let litter = r#"sh -c 'echo >"$TMPDIR/litter"; exec "$@"' sh"#;
         let words = [
             (&*setup, true),
+            (r#"sh -c 'exec "$@" 9<>state' sh"#, self.features.session),
             ("supervisor -q --grace 20ms", true),
             // It is also all the time that a cancel leaves for reading the result, and a flood's is long.
             ("--cancel-grace 30ms", work.kind != "flood"),

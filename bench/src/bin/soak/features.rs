@@ -22,6 +22,9 @@ pub struct Features {
     pub disk: bool,
     pub network: Option<Network>,
     pub cgroup: bool,
+    pub fresh: bool,
+    pub explain: bool,
+    pub session: bool,
 }
 
 impl Features {
@@ -36,12 +39,19 @@ impl Features {
             disk: rng.u8(..10) == 0,
             network: networks.get(rng.usize(..20)).copied(),
             cgroup: rng.u8(..4) > 0 && HOST.cgroup.is_some(),
+            ..Self::default()
         };
         if HOST.landlock_abi == 0 {
             features.profile.take_if(|name| *name == "untrusted");
         }
         features.isolate |= HOST.landlock_abi < ABI_WITH_TCP && features.dialer().is_some();
         features
+    }
+
+    /// For a job that has fds, processes and disk space to spare.
+    pub fn add_costly(&mut self, rng: &mut Rng) {
+        (self.fresh, self.explain, self.session) =
+            (rng.u8(..8) == 0, rng.u8(..12) == 0, rng.u8(..10) == 0);
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -80,6 +90,9 @@ impl Features {
             is_confined.then(|| format!("--read {}", staged("").display())),
             self.isolate.then(|| "--isolate always".into()),
             self.pty.then(|| "--pty".into()),
+            self.fresh.then(|| "--copy-in /etc/passwd".into()),
+            self.explain.then(|| "--explain".into()),
+            self.session.then(|| "--session-fd 9".into()),
             self.disk.then(|| "--disk 8M".into()),
             network.map(Into::into),
             cgroup.map(|folder| format!("--cgroup {}", folder.display())),
@@ -98,6 +111,9 @@ impl Features {
             (self.isolate, "isolate"),
             (self.pty, "pty"),
             (self.disk, "disk"),
+            (self.fresh, "fresh"),
+            (self.explain, "explain"),
+            (self.session, "session"),
             (self.cgroup, "cgroup"),
         ];
         let switches = switches.map(|(is_on, name)| is_on.then_some(name));

@@ -11,15 +11,20 @@ mod work;
 mod worker;
 
 use case::Case;
+use curfew_bench::kept::Kept;
 use curfew_bench::load::Load;
 use host::HOST;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use worker::Worker;
 
 const USAGE: &str = "usage: scripts/soak [[--guests] JOBS [SEED [ONLY]]]";
+
+/// How many jobs make a part, whose result is kept.
+const PART: u64 = 10_000;
 
 /// How often each thing came up, in jobs that passed.
 #[derive(Default)]
@@ -52,7 +57,11 @@ fn main() -> ExitCode {
         return ExitCode::from(u8::from(!guest::soak_each(&words)));
     }
 
-    let Tally { endings, features } = soak(jobs, seed, only);
+    let Tally { endings, features } = if jobs > PART && only.is_none() {
+        soak_in_parts(jobs, seed)
+    } else {
+        soak(0..jobs, seed, only)
+    };
     for (feature, count) in &features {
         println!("{count:6} with {feature}");
     }
@@ -64,8 +73,31 @@ fn main() -> ExitCode {
     ExitCode::from(u8::from(passed < jobs))
 }
 
+fn soak_in_parts(jobs: u64, seed: u64) -> Tally {
+    let (kept, mut total) = (Kept::open(), Tally::default());
+    for first in (0..jobs).step_by(PART as usize) {
+        let text = kept.part(&first.to_string(), || {
+            let tally = soak(first..jobs.min(first + PART), seed, None);
+            serde_json::to_string(&[tally.endings, tally.features]).unwrap()
+        });
+        let counts: [BTreeMap<String, u64>; 2] = serde_json::from_str(&text).unwrap();
+        for (sums, counts) in [&mut total.endings, &mut total.features]
+            .into_iter()
+            .zip(counts)
+        {
+            counts
+                .into_iter()
+                .for_each(|(name, count)| *sums.entry(name).or_default() += count);
+        }
+        println!("{} of {jobs} have run", jobs.min(first + PART));
+    }
+    kept.finish();
+    total
+}
+
 /// Prints each failure as it comes, and counts the other jobs.
-fn soak(jobs: u64, seed: u64, only: Option<u64>) -> Tally {
+fn soak(indices: Range<u64>, seed: u64, only: Option<u64>) -> Tally {
+    let jobs = indices.end - indices.start;
     let (next, tally) = (AtomicU64::new(0), Mutex::new(Tally::default()));
     let load = OnceLock::new();
     let take = || {
@@ -74,7 +106,7 @@ fn soak(jobs: u64, seed: u64, only: Option<u64>) -> Tally {
         if turn > jobs - jobs / 4 {
             load.get_or_init(Load::start);
         }
-        (turn < jobs).then_some(only.unwrap_or(turn))
+        (turn < jobs).then_some(only.unwrap_or(indices.start + turn))
     };
     let drive = || {
         let mut worker = Worker::start();

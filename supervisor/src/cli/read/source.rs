@@ -29,7 +29,7 @@ pub struct Sources<'a> {
 #[derive(Clone, Copy)]
 pub struct Given<'a> {
     origin: Origin<'a>,
-    /// Its place among all the uses of flags.
+    /// Its place among the uses of flags from its source.
     position: usize,
     pub value: &'a OsStr,
 }
@@ -69,8 +69,7 @@ impl<'a> Sources<'a> {
     /// Every value of a flag that no negation has undone, from the weakest source to the strongest.
     pub fn list(&self, id: Id) -> Vec<Given<'a>> {
         let (mut values, mut variables) = (Vec::new(), self.variables_of(id));
-        let entries = self.arguments.entries.iter().enumerate();
-        for (position, entry) in entries.filter(|(_, entry)| entry.id == id) {
+        for entry in self.arguments.uses(id) {
             let origin = match &entry.profile_line {
                 Some(line) => Origin::Profile(entry.spelled, line),
                 None => {
@@ -81,7 +80,7 @@ impl<'a> Sources<'a> {
             match &entry.value {
                 Some(value) => values.push(Given {
                     origin,
-                    position,
+                    position: entry.position,
                     value,
                 }),
                 None => values.clear(),
