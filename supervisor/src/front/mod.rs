@@ -21,6 +21,7 @@ use crate::signals::{self, CANCELLING};
 use crate::sys::signal::{
     SignalQueue, SignalSet, restore_default, set_pipe_owner, signal_on_hang_up,
 };
+use crate::sys::time_slice::TimeSlice;
 use crate::terminal::{StopReports, Terminal};
 use crate::track::{Cgroup, Orphans};
 use crate::{denials, keeper, lifeline, output, probe, sys};
@@ -71,6 +72,7 @@ pub fn run(arguments: &Arguments, environment: &[(&OsStr, &OsStr)]) -> u8 {
             front: Front {
                 pid: getpid(),
                 group: host.callers_group,
+                callers_time_slice: TimeSlice::shorten(),
             },
             resources: Resources::name(&settings, &host, &plan)?,
             host,

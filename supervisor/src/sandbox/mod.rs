@@ -22,6 +22,7 @@ use crate::plan::mounts::Source;
 use crate::plan::{Plan, Service};
 use crate::settings::{Input, Settings};
 use crate::sys::spawn::Placement;
+use crate::sys::time_slice::TimeSlice;
 use crate::track::{HeldFiles, Namespaces, Reservations};
 use calls::SupervisorIds;
 use curfew_common::note::Step;
@@ -60,6 +61,8 @@ pub struct Refusals {
 pub struct Front {
     pub pid: Pid,
     pub group: Option<Pid>,
+    /// The one that the job is to get back.
+    pub callers_time_slice: Option<TimeSlice>,
 }
 
 impl Sandbox {
@@ -73,6 +76,7 @@ impl Sandbox {
         fds: &[BorrowedFd<'_>],
     ) -> Result<Self, Error> {
         let mut sandbox = Self::default();
+        sandbox.placement.time_slice = front.callers_time_slice;
         sandbox.placement.cpus = settings.containment.cpus;
         match view {
             Some(view) => sandbox

@@ -28,8 +28,9 @@ use std::path::Path;
 
 /// The shells whose `export -p` can be read back.
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "mksh"];
-/// Scripts pick small numbers for their own fds, or 100 and 200 for `flock`.
-const FIRST_FD: RawFd = 230;
+/// Scripts pick smaller numbers for their own fds, or 100 and 200 for `flock`. From 64 up the kernel
+/// would enlarge our table of fds, which takes milliseconds once there are threads.
+const FIRST_FD: RawFd = 53;
 const MAX_REPORT_BYTES: u64 = 4 << 20;
 
 /// Something that decides what a job may do, and that a job might change for the next one.

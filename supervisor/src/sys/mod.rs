@@ -13,6 +13,7 @@ pub mod process;
 pub mod ptrace;
 pub mod signal;
 pub mod spawn;
+pub mod time_slice;
 
 use rustix::io::{Errno, Result};
 

@@ -1,6 +1,7 @@
 //! Starts the launcher. The child borrows our memory until its exec, and allocates nothing.
 
 use super::signal::{SignalSet, set_pipe_owner};
+use super::time_slice::TimeSlice;
 use super::{checked, landlock, last_errno};
 use crate::log::BestEffort;
 use curfew_common::exit;
@@ -36,6 +37,8 @@ pub struct Placement {
     pub directory: Option<OwnedFd>,
     /// Its input as those namespaces show it.
     pub stdin: Option<OwnedFd>,
+    /// The caller's, where ours is shorter.
+    pub time_slice: Option<TimeSlice>,
     pub cpus: Option<CpuSet>,
     /// A Landlock ruleset, and the rights to add to it for the process's own folder in /proc.
     pub own_proc: Option<(OwnedFd, u32)>,
@@ -173,6 +176,7 @@ fn place(placement: &Placement) -> Result<()> {
             open_path(c"/proc/self").and_then(|own| landlock::grant(ruleset, own.as_fd(), *rights));
     }
     placement.stdin.as_ref().map_or(Ok(()), dup2_stdin)?;
+    placement.time_slice.map_or(Ok(()), TimeSlice::restore)?;
     placement
         .cpus
         .map_or(Ok(()), |cpus| sched_setaffinity(None, &cpus))

@@ -19,8 +19,9 @@ pub fn check(case: &Case, seen: &Seen) -> Ending {
         .find(|ending| ending.status == *status && (*status < 0 || named(ending)));
     let Some(&found) = found else {
         panic!(
-            "wrong outcome: status {status} and {} are none of {allowed:?}",
-            brief(seen)
+            "wrong outcome: status {status} and {} are none of {allowed:?}; stderr ends in {:?}",
+            brief(seen),
+            String::from_utf8_lossy(&seen.streams[1][seen.streams[1].len().saturating_sub(200)..])
         );
     };
     match result {

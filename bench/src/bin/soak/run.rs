@@ -31,7 +31,11 @@ pub fn observe(case: &Case) -> Seen {
         TestDir::new()
     };
     let cpu_before = family::reaped_cpu_time();
-    let mut running = Running::start(dir.command(&case.line()).process_group(0));
+    let mut running = Running::start(
+        dir.command(&case.line())
+            .env("HOME", dir.path("../home"))
+            .process_group(0),
+    );
     let readers = [
         read(running.0.stdout.take().unwrap(), case.slow_reader),
         read(running.0.stderr.take().unwrap(), case.slow_reader),
