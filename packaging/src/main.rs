@@ -1,10 +1,11 @@
-//! Writes what a release holds besides the binaries, and the clients' types. It is not shipped itself.
+//! Writes what a release holds besides the binaries, the clients' types and the page of flags. It is not shipped itself.
 
 mod clients;
 mod completion;
 mod licences;
 mod man;
 mod program;
+mod reference;
 
 use program::Program;
 use std::error::Error;
@@ -15,14 +16,14 @@ use std::{env, fs};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str =
-    "usage: curfew-packaging manuals DATE FOLDER | licences TARGET FOLDER | clients REPOSITORY";
+    "usage: curfew-packaging manuals DATE FOLDER | licences TARGET FOLDER | generate REPOSITORY";
 
 fn main() -> ExitCode {
     let words: Vec<String> = env::args().skip(1).collect();
     let done = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["manuals", date, share] => write_manuals(date, share.as_ref()),
         ["licences", target, folder] => licences::collect(target, folder.as_ref()),
-        ["clients", repository] => clients::generate(repository.as_ref()),
+        ["generate", repository] => generate(repository.as_ref()),
         _ => Err(USAGE.into()),
     };
     match done {
@@ -32,6 +33,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Rewrites the files in the repository that are made from others.
+fn generate(repository: &Path) -> Result<()> {
+    clients::generate(repository)?;
+    write(&repository.join("docs/flags.md"), reference::page())
 }
 
 /// Each file goes where its reader looks under a prefix's `share` folder.

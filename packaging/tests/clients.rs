@@ -1,4 +1,4 @@
-//! The clients' generated files and version match the rest of the repository.
+//! The generated files and the clients' version match the rest of the repository.
 
 use curfew_tests::{Running, TestDir, repository};
 use std::fs;
@@ -7,12 +7,12 @@ use std::fs;
 fn the_generated_files_are_up_to_date() {
     let dir = TestDir::new();
     let mut generator = dir.command("env");
-    generator.args([env!("CARGO_BIN_EXE_curfew-packaging"), "clients", "."]);
+    generator.args([env!("CARGO_BIN_EXE_curfew-packaging"), "generate", "."]);
     let generated = Running::start(&mut generator).finish();
     assert_eq!(generated.status, 0, "{}", generated.err());
 
     let paths = dir.run("find . -type f").out();
-    assert_eq!(paths.lines().count(), 3);
+    assert_eq!(paths.lines().count(), 4);
     for path in paths.lines() {
         let is_current = fs::read(repository().join(path)).unwrap() == dir.read(path);
         assert!(is_current, "{path} is stale: run scripts/generate");

@@ -248,17 +248,26 @@ fn wraps(words: &[Option<String>]) -> bool {
     })
 }
 
+/// The shell text among the test data, and the lines of the file that `CURFEW_CORPUS` may name.
+fn one_liners() -> Vec<String> {
+    let rows = include_str!("../../../tests/data/agent-commands.jsonl").lines();
+    let rows = rows.map(|row| serde_json::from_str::<Value>(row).unwrap());
+    let own = rows.filter_map(|row| Some(row["command"].as_str()?.to_owned()));
+    let more = std::env::var_os("CURFEW_CORPUS").map(|file| fs::read_to_string(file).unwrap());
+    let more = more.iter().flat_map(|text| text.lines().map(String::from));
+    own.filter(|text| !text.contains('\n'))
+        .chain(more)
+        .collect()
+}
+
 #[test]
 fn one_liners_hold_the_commands_and_violations_that_shfmt_finds() {
-    let Some(corpus) = std::env::var_os("CURFEW_CORPUS") else {
-        return host::say("skipped: CURFEW_CORPUS names no file of shell commands, one a line");
-    };
     if !needs_programs(&["shfmt"]) {
         return;
     }
     let project = Project::new();
     let (mut compared, mut violating, mut wrapped, mut differences) = (0, 0, 0, Vec::new());
-    for line in fs::read_to_string(corpus).unwrap().lines() {
+    for line in &one_liners() {
         let verdict = project.shell(line);
         let Some(theirs) = parsed(line.as_bytes()) else {
             continue;

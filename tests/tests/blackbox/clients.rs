@@ -200,20 +200,23 @@ fn the_mcp_server_serves_the_sdks_client() {
 
 #[test]
 fn the_manuals_examples_print_what_they_show() {
-    if !needs_python() || !needs_programs(&["node"]) {
+    if !needs_python() || !needs_programs(&["node"]) || !needs_landlock(3) {
         return;
     }
     let (python, node) = (
         dir_with("python", "curfew_jobs/bin"),
         dir_with("node", "bin"),
     );
-    for (dir, command, heading) in [
-        (&python, "python3 example.py", "Run a job in Python"),
-        (&python, "python3 example.py", "Follow a job in Python"),
-        (&node, "node example.js", "Run a job in Node"),
-        (&node, "node example.js", "Follow a job in Node"),
+    let (python, node) = ((&python, "python3 example.py"), (&node, "node example.js"));
+    for ((dir, command), page, heading) in [
+        (python, "clients.md", "Run a job in Python"),
+        (python, "clients.md", "Sessions"),
+        (python, "clients.md", "Follow a job in Python"),
+        (python, "guides/grader.md", "Many cases"),
+        (node, "clients.md", "Run a job in Node"),
+        (node, "clients.md", "Follow a job in Node"),
     ] {
-        let code = code_under("clients.md", heading);
+        let code = code_under(page, heading);
         dir.write(command.rsplit(' ').next().unwrap(), &code);
         let shown = code.lines().filter_map(|line| line.split_once(" Prints: "));
         let shown: String = shown.map(|(_, text)| format!("{text}\n")).collect();

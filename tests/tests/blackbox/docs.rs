@@ -1,8 +1,13 @@
 //! The README and the manual are true: their commands run, and their links lead somewhere.
 
+use crate::clients::dir_with;
 use curfew_tests::{TestDir, needs_landlock, repository};
 use std::fs;
 use std::path::PathBuf;
+
+/// What installing the Python package would put on PATH.
+const BATCH_COMMAND: &str =
+    "alias curfew-batch='python3 -c \"from curfew_jobs._batch.command import main; main()\"'";
 
 /// Each Markdown page, with its text.
 fn pages() -> Vec<(PathBuf, String)> {
@@ -42,10 +47,15 @@ fn every_console_block_prints_what_it_shows() {
     let mut commands = 0;
     for (path, page) in pages() {
         for block in blocks(&page, "console") {
-            if block.contains("--confine") && !needs_landlock(3) {
+            let confines =
+                ["--confine", "agent", "untrusted", "curfew-batch"].map(|it| block.contains(it));
+            if confines.contains(&true) && !needs_landlock(3) {
                 continue;
             }
-            let dir = TestDir::new();
+            let (dir, prelude) = match block.contains("curfew-batch") {
+                true => (dir_with("python", "curfew_jobs/bin"), BATCH_COMMAND),
+                false => (TestDir::new(), ""),
+            };
             for exchange in format!("\n{block}").split("\n$ ").skip(1) {
                 let mut lines = exchange.lines().peekable();
                 let mut command = lines.next().unwrap().to_owned();
@@ -53,7 +63,7 @@ fn every_console_block_prints_what_it_shows() {
                     command = format!("{command}\n{}", &more[2..]);
                 }
                 let expected = lines.collect::<Vec<_>>().join("\n");
-                let printed = dir.shell(&format!("exec 2>&1\n{command}")).out();
+                let printed = dir.shell(&format!("exec 2>&1\n{prelude}\n{command}")).out();
                 assert!(
                     matches(expected.trim_end(), printed.trim_end()),
                     "{}: {command}\n{printed}",
@@ -82,31 +92,31 @@ fn the_readmes_first_command_builds_and_runs_a_job() {
     );
 }
 
-#[test]
-fn every_link_leads_to_a_file() {
-    for (path, page) in pages() {
-        let targets = page
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(
-                path.with_file_name(target).exists(),
-                "{}: {target}",
-                path.display()
-            );
-        }
-    }
+/// What a link to this line would have after its `#`, if it is a heading.
+fn anchor(line: &str) -> Option<String> {
+    let title = line.strip_prefix('#')?.trim_start_matches('#').trim();
+    let is_kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
+    let kept: String = title.to_lowercase().chars().filter(is_kept).collect();
+    Some(kept.replace(' ', "-"))
 }
 
 #[test]
-fn every_flag_is_in_the_manual() {
-    let manual: String = pages().into_iter().map(|(_, page)| page).collect();
-    let help = TestDir::new().run("supervisor --help-all").out();
-    let flags = help
-        .lines()
-        .filter_map(|line| line.strip_prefix("  ")?.split([' ', ',']).next());
-    for flag in flags.filter(|flag| flag.starts_with('-') && !["-h", "-V"].contains(flag)) {
-        assert!(manual.contains(&format!("`{flag}")), "{flag}");
+fn every_link_leads_to_a_file_and_its_heading() {
+    for (path, page) in pages() {
+        let links = page.split("](").skip(1);
+        let links = links.filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => path.clone(),
+                _ => path.with_file_name(file),
+            };
+            let has_heading = |text: String| text.lines().flat_map(anchor).any(|it| it == heading);
+            let is_there = match heading {
+                "" => target.exists(),
+                _ => fs::read_to_string(target).is_ok_and(has_heading),
+            };
+            assert!(is_there, "{}: {link}", path.display());
+        }
     }
 }
