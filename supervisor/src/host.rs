@@ -108,6 +108,8 @@ pub struct Places {
     pub redactions: Vec<Redaction>,
     /// What a toolchain needs in order to find itself.
     pub toolchain_variables: Vec<Variable>,
+    /// The folders above the job's places whose mode keeps the uid of `--user auto` out, as /root's does.
+    pub closed_folders: Vec<PathBuf>,
     /// The caller's.
     pub home: Option<PathBuf>,
     /// The job's TMPDIR, or else /tmp.

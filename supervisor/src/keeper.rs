@@ -108,7 +108,7 @@ fn supervise<'a>(
     }
     let mut seen = observe(run, &outcome, refusals, tracer);
     if outcome.cause.is_none() && !launch.ran() {
-        outcome.cause = Some(diagnosis::unlaunched(run, &launch, &mut seen.denials));
+        outcome.cause = Some(diagnosis::unlaunched(run, &launch, &mut seen));
     } else if let Some(session) = &run.session {
         let exited = outcome.cause.is_none() && matches!(outcome.status, Some(Status::Exited(_)));
         seen.session_loss = session.save(exited).err().map(|why| why.to_string());
@@ -144,7 +144,7 @@ fn observe(
     }
     let mut judge = Judge::new(&run.plan, run.host.places.home.as_deref());
     let is_traced = tracer.is_some();
-    diagnosis::note_passed_over(run, &mut seen.denials);
+    diagnosis::note_passed_over(run, &mut seen);
     let traced = tracer.into_iter().flat_map(|tracer| tracer.refused);
     let attempts = traced.chain(
         refusals

@@ -206,7 +206,12 @@ impl<'a> Judge<'a> {
             .ancestors()
             .take_while(|step| is_within(step, start))
             .collect();
-        steps.into_iter().rev().find_map(|step| {
+        // A mount's own folders stand in for those on the way.
+        let is_hosts = |step: &&Path| {
+            let source = self.plan.mounts.as_ref().map(|it| it.source_at(step));
+            *step == path || source != Some(&Source::EmptyFolder)
+        };
+        steps.into_iter().rev().filter(is_hosts).find_map(|step| {
             let found = lstat(step).ok()?;
             (!self.may(&found, if step == path { wanted } else { SEARCH }))
                 .then(|| (step.into(), found.st_uid))

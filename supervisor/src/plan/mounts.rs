@@ -158,6 +158,10 @@ impl Draft<'_> {
         let mut own: Vec<_> = wanted
             .filter_map(|(path, source, _)| Some((path.clone()?, source)))
             .collect();
+        // The job is to see nothing in such a folder but its places, so an empty one can lead to them.
+        let closed = self.host.places.closed_folders.iter();
+        let closed = closed.filter(|folder| rules.level_at(folder) == Level::Closed);
+        own.extend(closed.map(|folder| (folder.clone(), Source::EmptyFolder)));
         own.sort_by(|one, other| one.0.as_os_str().cmp(other.0.as_os_str()));
         own
     }

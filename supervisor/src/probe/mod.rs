@@ -53,6 +53,9 @@ pub fn host(
     if settings.scratch || rules.confine.is_some() || !places.redactions.is_empty() {
         places.scratch = Some(scratch::name_scratch(user));
     }
+    if let Some(user) = user.filter(|user| user.is_auto) {
+        places.closed_folders = system::closed_folders(&places, user);
+    }
 
     let other_user = user.filter(|user| user.uid != 0 && user.uid != uid);
     Ok(Host {

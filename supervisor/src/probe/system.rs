@@ -1,10 +1,13 @@
 //! The places that no flag names, and that a job needs all the same.
 
 use super::places::Finder;
+use crate::accounts::User;
 use crate::command::Command;
-use crate::host::{CommonFolders, Place};
+use crate::host::{CommonFolders, Place, Places};
 use crate::paths::{Kind, is_beneath, is_within};
 use crate::settings::{Confine, Isolate, Role, Settings};
+use rustix::fs::{Access, stat};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// What `--confine all` leaves readable.
@@ -14,6 +17,21 @@ const SYSTEM: [&str; 8] = [
 
 /// Some systems keep the certificate authorities in /var, and link to them from here.
 const CERTIFICATES: [&str; 2] = ["/etc/ssl/certs", "/etc/ssl/ca-bundle.pem"];
+
+/// Of each place that the job is granted, the highest folder above it that `user` can't search.
+pub fn closed_folders(places: &Places, user: &User) -> Vec<PathBuf> {
+    let granted = places.all.iter().filter(|place| !place.role.protects());
+    let above: BTreeSet<_> = granted.flat_map(|it| it.path.ancestors().skip(1)).collect();
+    let mut closed: Vec<PathBuf> = Vec::new();
+    for folder in above {
+        if !closed.iter().any(|outer| is_beneath(folder, outer))
+            && stat(folder).is_ok_and(|it| !user.may(Access::EXEC_OK, &it))
+        {
+            closed.push(folder.into());
+        }
+    }
+    closed
+}
 
 impl Finder<'_> {
     pub fn add_system(&mut self, settings: &Settings, command: Option<&Command>) {

@@ -1,12 +1,11 @@
 //! Explains a job whose command did not run.
 
 use crate::command::Command;
-use crate::denial::Denials;
 use crate::denials::{Access, Judge, Obstacle};
 use crate::error::{Error, Quoted, reason};
 use crate::launch::launcher::MEND;
 use crate::launch::{LaunchReport, Rlimits};
-use crate::outcome::Cause;
+use crate::outcome::{Cause, Observations};
 use crate::paths::Kind;
 use crate::plan::Requirement;
 use crate::plan::files::Level;
@@ -41,15 +40,15 @@ enum LaunchError {
     Rlimits(String),
 }
 
-/// Why the command did not run. If a rule kept it from that, this is added to `denials`.
-pub fn unlaunched(run: &Run<'_>, launch: &LaunchReport, denials: &mut Denials) -> Cause {
+/// Why the command did not run. If a rule kept it from that, this is added to `seen`.
+pub fn unlaunched(run: &Run<'_>, launch: &LaunchReport, seen: &mut Observations) -> Cause {
     let wrong = |fault: &str| LaunchError::WrongLauncher(run.launcher.clone(), fault.into());
     for (step, errno) in Step::ALL
         .into_iter()
         .filter_map(|step| Some((step, launch.failure(step)?)))
     {
         let error = match step {
-            Step::Command => return not_started(run, errno, denials),
+            Step::Command => return not_started(run, errno, seen),
             Step::Version => wrong(&format!("is not version {VERSION}")),
             Step::Cgroup => LaunchError::Cgroup(errno),
             Step::Setup => LaunchError::Setup(errno),
@@ -88,11 +87,11 @@ pub fn unlaunched(run: &Run<'_>, launch: &LaunchReport, denials: &mut Denials) -
     }))
 }
 
-fn not_started(run: &Run<'_>, errno: Errno, denials: &mut Denials) -> Cause {
+fn not_started(run: &Run<'_>, errno: Errno, seen: &mut Observations) -> Cause {
     let name = run.command.program();
     let has = |byte| name.as_bytes().contains(&byte);
     let is_here = run.plan.cwd.join(name).is_file();
-    let advice = match (obstacle_to(run, name.as_ref(), denials), errno) {
+    let advice = match (obstacle_to(run, name.as_ref(), seen), errno) {
         (Some(obstacle), _) => format!("; {obstacle}"),
         (None, Errno::NOENT) if matches!(run.command, Command::Shell { .. }) => {
             "; --shell names the program that runs shell text".into()
@@ -119,15 +118,15 @@ fn not_started(run: &Run<'_>, errno: Errno, denials: &mut Denials) -> Cause {
 }
 
 /// Notes a program on PATH that the job could not read, so that a later one of its name ran.
-pub fn note_passed_over(run: &Run<'_>, denials: &mut Denials) {
+pub fn note_passed_over(run: &Run<'_>, seen: &mut Observations) {
     let rules = run.plan.files.as_ref();
     if rules.is_some_and(|rules| rules.level_at("/".as_ref()) < Level::Read) {
-        obstacle_to(run, run.command.program().as_ref(), denials);
+        obstacle_to(run, run.command.program().as_ref(), seen);
     }
 }
 
 /// What keeps the job from running a program, or the interpreter of a script.
-fn obstacle_to(run: &Run<'_>, name: &Path, denials: &mut Denials) -> Option<String> {
+fn obstacle_to(run: &Run<'_>, name: &Path, seen: &mut Observations) -> Option<String> {
     let (plan, mut judge) = (&run.plan, Judge::new(&run.plan, None));
     let mut program = name.to_owned();
     for _script_and_interpreter in 0..2 {
@@ -149,13 +148,15 @@ fn obstacle_to(run: &Run<'_>, name: &Path, denials: &mut Denials) -> Option<Stri
         match obstacles.next() {
             Some(Obstacle::Permissions { path, owner }) => {
                 let uid = plan.credentials.uid;
-                return Some(format!(
-                    "the mode of {}, which belongs to uid {owner}, keeps the job's uid {uid} out",
-                    Quoted(path)
-                ));
+                let why = format!(
+                    "the mode of {}, which belongs to uid {owner}, keeps the job's uid {uid} out: change it, or give --user {owner}",
+                    Quoted(&path)
+                );
+                seen.closed_file = Some((path, owner));
+                return Some(why);
             }
             Some(Obstacle::Rule(denial)) => {
-                denials.add(denial);
+                seen.denials.add(denial);
                 return Some(match file.path.parent() == Some(&plan.cwd) {
                     true => format!(
                         "the job may not read its working directory {}: add it with --root, or with --read",

@@ -311,6 +311,31 @@ fn an_automatic_user_is_the_default_for_a_fresh_job_that_shares_nothing() {
     }
 }
 
+#[test]
+fn an_automatic_user_reaches_a_toolchain_below_a_private_folder_or_is_told_why_not() {
+    if !needs_root() || !needs_namespaces() {
+        return;
+    }
+    let dir = TestDir::new_in("/srv");
+    dir.script("private/tool/bin/true", "#!/bin/sh\necho ran; cat $1");
+    dir.write("private/tool/lib/python3/os.py", "");
+    dir.write("private/answer", "42");
+    dir.shell("chmod 700 private");
+    let (private, flags) = (dir.path("private"), "--profile untrusted --fresh");
+    let private = private.display();
+    let command = format!("{private}/tool/bin/true {private}/answer");
+    let result = dir.json(&format!("{flags} {command}"));
+    assert_has(&result, json!({"stdout": "ran\n", "exit_status": 1}));
+    assert_eq!(result["denials"][0]["target"], format!("{private}/answer"));
+
+    let cause = format!("the mode of '{private}'");
+    let refused = dir.run(&format!("supervisor {flags} --isolate never {command}"));
+    refused.assert_says("supervisor", 126, &[&cause, "--user 0"]);
+    let path = format!("--env PATH={private}/tool/bin:/bin");
+    let passed_over = dir.json(&format!("{flags} --isolate never {path} true"));
+    assert!(passed_over["hints"][0].as_str().unwrap().contains(&cause));
+}
+
 /// Runs shell text as root of a user namespace that has root and `count` ids from 30000 on.
 fn with_few_ids(dir: &TestDir, count: u32, text: &str) -> curfew_tests::Running {
     dir.write("inside", text);
