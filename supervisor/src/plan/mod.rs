@@ -239,9 +239,9 @@ impl Draft<'_> {
             .chain(counted.iter().map(|place| &place.path))
             .cloned()
             .collect();
-        // `fallocate` takes any amount of space faster than a walk can see it. A job that has a
-        // listener anyway, or that is held as tightly as the host allows, is asked about it.
-        if self.rules.no_sharing || !self.plan.services.is_empty() {
+        // `fallocate` takes any amount of space faster than a walk can see it. Holding it takes
+        // seccomp and so no_new_privs, which must not be what keeps a job from `sudo`.
+        if self.rules.shield || !self.plan.calls.is_empty() {
             self.serve(Service::Reservations);
         }
     }

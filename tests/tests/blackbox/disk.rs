@@ -143,8 +143,7 @@ fn a_large_workspace_that_is_left_alone_is_not_walked_first() {
 
 #[test]
 fn a_job_that_writes_on_through_its_grace_loses_it() {
-    let text =
-        "trap \"\" TERM; for i in $(seq 100); do fallocate -l 2M $i; sleep 0.02; done; sleep 40";
+    let text = "trap \"\" TERM; for i in $(seq 100); do head -c 2M /dev/zero >$i; sleep 0.02; done; sleep 40";
     let result = run(&TestDir::new(), "--grace 99", text);
     assert_over(&result);
     assert_eq!(result["signal"], "SIGKILL");
