@@ -239,8 +239,7 @@ impl Relay {
 
     fn prompt_deadline(&self) -> Option<Instant> {
         // Without input, nobody could answer it.
-        let holds_one =
-            self.io.job_input.is_some() && self.io.streams.iter().any(Stream::holds_prompt);
+        let holds_one = self.io.has_input && self.io.streams.iter().any(Stream::holds_prompt);
         Some(self.last_output.filter(|_| holds_one)? + PROMPT_DELAY)
     }
 

@@ -25,8 +25,10 @@ use rustix::termios::isatty;
 pub struct JobIo {
     pub streams: [Stream; 2],
     pub input: Option<InputRelay>,
-    /// What the job reads as its stdin, unless that is /dev/null.
+    /// What the job reads as its stdin. Where there is no /dev/null, even an empty one is a pipe.
     pub job_input: Option<Stat>,
+    /// Whether the caller gives it any input.
+    pub has_input: bool,
     pub pty: Option<Pty>,
     pub readable_pipe: Option<ReadablePipe>,
     /// A file that we hold does not count toward the job's budgets.
@@ -86,10 +88,9 @@ pub fn connect(
     if builder.fds.opened[0].is_none() {
         builder.connect_input()?;
     }
-    if settings.input != Input::Null {
-        let input = builder.fds.opened[0].as_ref().map_or(stdin(), AsFd::as_fd);
-        builder.io.job_input = Some(fstat(input).cannot("examine the job's input")?);
-    }
+    let input = builder.fds.opened[0].as_ref().map_or(stdin(), AsFd::as_fd);
+    builder.io.job_input = Some(fstat(input).cannot("examine the job's input")?);
+    builder.io.has_input = settings.input != Input::Null;
     Ok((builder.io, builder.fds))
 }
 

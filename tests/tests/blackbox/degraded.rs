@@ -146,9 +146,10 @@ fn a_root_with_nothing_but_the_pair_and_a_job() {
         &run("--cpu 0.5 /job spin 9000"),
         json!({"limit": "cpu_time", "enforcement": {"cpu": {"value": 1}}}),
     );
-    assert_eq!(
-        run("--grace 50 /job leave setsid trap 15 settled hang then")["stdout"],
-        "got 15\n"
+    // Its empty stdin is a pipe here, which must not make it a helper.
+    assert_has(
+        &run("--grace 50 /job leave setsid trap 15 settled hang then"),
+        json!({"stdout": "got 15\n", "exit_status": 0, "message": null}),
     );
     assert!(failing_checks(&dir, caller).contains(&"proc".into()));
 
