@@ -134,7 +134,7 @@ pub struct Place {
     pub path: PathBuf,
     pub kind: Kind,
     pub rank: Rank,
-    /// Whether the job could do without it.
+    /// Whether the job runs without it where it is absent or unusable, as for a profile's paths.
     pub is_optional: bool,
     /// Whether it is made before the job starts, if it is missing then.
     pub is_made: bool,

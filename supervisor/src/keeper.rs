@@ -14,8 +14,8 @@ use crate::outcome::{Cause, Observations, Outcome};
 use crate::output::{LAST_CALL, WriteDeadline};
 use crate::report::JobResult;
 use crate::run::Run;
-use crate::sandbox::Refusals;
-use crate::sandbox::namespaces::Entry;
+use crate::sandbox::Denied;
+use crate::sandbox::namespaces::PendingSetup;
 use crate::settings::Input;
 use crate::start::{self, Running, diagnosis};
 use crate::sys::signal::SignalSet;
@@ -29,11 +29,14 @@ use std::time::Duration;
 /// How long stderr's reader is waited for when no job ran.
 const REFUSAL_WAIT: Duration = Duration::from_secs(1);
 
+/// How long the folders of supervisors that ran inside the job may take to remove.
+const REMOVAL_WAIT: Duration = Duration::from_secs(30);
+
 /// Runs the job, delivers its result and returns the exit status. The job gets the `passed` fds.
 pub fn keep(
     mut run: Run<'_>,
     lifeline: &Receiver,
-    entry: Option<Entry>,
+    setup: Option<PendingSetup>,
     passed: Vec<OwnedFd>,
 ) -> u8 {
     SignalSet::all().block();
@@ -49,7 +52,7 @@ pub fn keep(
         stderr: WriteDeadline::default().within(REFUSAL_WAIT),
     };
     let mut verdict = Verdict::default();
-    let running = start::start(&mut run, lifeline, entry, passed, &mut verdict);
+    let running = start::start(&mut run, lifeline, setup, passed, &mut verdict);
     let mut result = running
         .and_then(|running| supervise(&run, running, lifeline, &mut deadlines))
         .unwrap_or_else(|cause| {
@@ -79,7 +82,7 @@ fn supervise<'a>(
 ) -> Result<JobResult, Cause> {
     let Running {
         mut started,
-        refusals,
+        denied,
         kill_pipes: _held,
     } = running;
     let registry = Registry::new(lifeline).cannot("wait for the job");
@@ -93,7 +96,7 @@ fn supervise<'a>(
     } = EventLoop::new(rules(run), started, registry, lifeline).run(|took_sigkill| {
         let tidied = run.resources.tidy();
         if took_sigkill {
-            scratch::remove_abandoned(&run.settings.environment.variables(&[]));
+            scratch::remove_abandoned(&run.settings.environment.variables(&[]), REMOVAL_WAIT);
         }
         tidied
     });
@@ -106,7 +109,7 @@ fn supervise<'a>(
     if let Some(cancel) = cancel {
         deadlines.result = deadlines.result.after(cancel);
     }
-    let mut seen = observe(run, &outcome, refusals, tracer);
+    let mut seen = observe(run, &outcome, denied, tracer);
     if outcome.cause.is_none() && !launch.ran() {
         outcome.cause = Some(diagnosis::unlaunched(run, &launch, &mut seen));
     } else if let Some(session) = &run.session {
@@ -126,7 +129,7 @@ fn supervise<'a>(
 fn observe(
     run: &Run<'_>,
     outcome: &Outcome,
-    refusals: Refusals,
+    denied: Denied,
     tracer: Option<Tracer>,
 ) -> Observations {
     let mut seen = Observations::default();
@@ -134,7 +137,7 @@ fn observe(
         seen.denials
             .extend(guard.borrow().undone.iter().map(denials::of_git_guard));
     }
-    if let Some((observer, rules)) = refusals
+    if let Some((observer, rules)) = denied
         .network
         .zip(run.settings.containment.network.as_ref())
     {
@@ -143,11 +146,10 @@ fn observe(
             .extend(denials::of_network(rules, &seen.network));
     }
     let mut judge = Judge::new(&run.plan, run.host.places.home.as_deref());
-    let is_traced = tracer.is_some();
     diagnosis::note_passed_over(run, &mut seen);
     let traced = tracer.into_iter().flat_map(|tracer| tracer.refused);
-    let attempts = traced.chain(
-        refusals
+    let attempts = traced.chain(denied.brokered.list()).chain(
+        denied
             .metadata
             .list()
             .into_iter()
@@ -156,8 +158,10 @@ fn observe(
     let mut obstacles: Vec<_> = attempts
         .filter_map(|(path, access)| judge.obstacle(&path, access, true))
         .collect();
-    for stream in outcome.streams.iter().filter(|_| !is_traced) {
-        obstacles.extend(denials::read_complaints(&mut judge, &stream.complaints));
+    if !run.plan.is_traced {
+        for stream in &outcome.streams {
+            obstacles.extend(denials::read_complaints(&mut judge, &stream.complaints));
+        }
     }
     for obstacle in obstacles {
         match obstacle {

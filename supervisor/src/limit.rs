@@ -20,7 +20,6 @@ pub struct Spec {
     pub also_takes: Option<Extra>,
     /// The end of the ksadk variable's name.
     pub ksadk: Option<&'static str>,
-    pub holder: Holder,
     /// The rlimit that holds it, or backs it.
     pub rlimit: Option<Rlimit>,
     /// `None` if it only makes a call fail inside the job, and never ends it.
@@ -33,15 +32,6 @@ pub enum Extra {
     Word(&'static str, u64),
     /// A percentage of the memory that is available.
     ShareOfMemory,
-}
-
-/// Who compares the job with the limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holder {
-    /// The keeper itself, on any host.
-    EventLoop,
-    Tracker,
-    Rlimit,
 }
 
 /// How the result reports a job that broke the limit.
@@ -72,7 +62,7 @@ macro_rules! limits {
 limits! {
     Wall {
         flag: "wall", unit: Unit::Duration, default: "900s", help: "most time that may elapse",
-        also_takes: None, ksadk: Some("WALL_SECONDS"), holder: Holder::EventLoop, rlimit: None,
+        also_takes: None, ksadk: Some("WALL_SECONDS"), rlimit: None,
         verdict: Some(Verdict {
             name: "wall_time", exit_status: exit::TIME_LIMIT,
             noun: "wall-clock", deed: "it was still running after {}", alternative: "",
@@ -80,7 +70,7 @@ limits! {
     }
     Idle {
         flag: "idle", unit: Unit::Duration, default: "none", help: "most time without output",
-        also_takes: None, ksadk: None, holder: Holder::EventLoop, rlimit: None,
+        also_takes: None, ksadk: None, rlimit: None,
         verdict: Some(Verdict {
             name: "idle_time", exit_status: exit::TIME_LIMIT,
             noun: "idle", deed: "it wrote nothing for {}", alternative: "",
@@ -88,7 +78,7 @@ limits! {
     }
     Cpu {
         flag: "cpu", unit: Unit::Duration, default: "120s", help: "most CPU time for the whole job",
-        also_takes: None, ksadk: Some("CPU_SECONDS"), holder: Holder::Tracker, rlimit: Some(Rlimit::Cpu),
+        also_takes: None, ksadk: Some("CPU_SECONDS"), rlimit: Some(Rlimit::Cpu),
         verdict: Some(Verdict {
             name: "cpu_time", exit_status: exit::RESOURCE_LIMIT,
             noun: "CPU", deed: "it used {}", alternative: "",
@@ -97,7 +87,7 @@ limits! {
     Memory {
         flag: "memory", unit: Unit::Size, default: "1G",
         help: "most real memory for the whole job; 80% works too",
-        also_takes: Some(Extra::ShareOfMemory), ksadk: None, holder: Holder::Tracker, rlimit: Some(Rlimit::Data),
+        also_takes: Some(Extra::ShareOfMemory), ksadk: None, rlimit: Some(Rlimit::Data),
         verdict: Some(Verdict {
             name: "memory", exit_status: exit::RESOURCE_LIMIT,
             noun: "memory", deed: "it used {}", alternative: "",
@@ -105,7 +95,7 @@ limits! {
     }
     Processes {
         flag: "processes", unit: Unit::Count, default: "64", help: "most live processes in the job",
-        also_takes: None, ksadk: Some("MAX_PROCESSES"), holder: Holder::Tracker, rlimit: Some(Rlimit::Processes),
+        also_takes: None, ksadk: Some("MAX_PROCESSES"), rlimit: Some(Rlimit::Processes),
         verdict: Some(Verdict {
             name: "processes", exit_status: exit::RESOURCE_LIMIT,
             noun: "process", deed: "it had {} at once", alternative: "",
@@ -113,7 +103,7 @@ limits! {
     }
     Output {
         flag: "output", unit: Unit::Size, default: "1M", help: "most bytes on each of stdout and stderr",
-        also_takes: None, ksadk: Some("MAX_OUTPUT_BYTES"), holder: Holder::EventLoop, rlimit: None,
+        also_takes: None, ksadk: Some("MAX_OUTPUT_BYTES"), rlimit: None,
         verdict: Some(Verdict {
             name: "output", exit_status: exit::OUTPUT_LIMIT,
             noun: "output", deed: "it wrote {} to one stream",
@@ -122,7 +112,7 @@ limits! {
     }
     FileSize {
         flag: "file-size", unit: Unit::Size, default: "64M", help: "largest file that the job may write",
-        also_takes: None, ksadk: Some("MAX_FILE_BYTES"), holder: Holder::Rlimit, rlimit: Some(Rlimit::FileSize),
+        also_takes: None, ksadk: Some("MAX_FILE_BYTES"), rlimit: Some(Rlimit::FileSize),
         verdict: Some(Verdict {
             name: "file_size", exit_status: exit::RESOURCE_LIMIT,
             noun: "file-size", deed: "it tried to write past that in a file",
@@ -131,7 +121,7 @@ limits! {
     }
     Disk {
         flag: "disk", unit: Unit::Size, default: "none", help: "most space that the job may add to its folders",
-        also_takes: None, ksadk: None, holder: Holder::EventLoop, rlimit: None,
+        also_takes: None, ksadk: None, rlimit: None,
         verdict: Some(Verdict {
             name: "disk", exit_status: exit::RESOURCE_LIMIT,
             noun: "disk", deed: "it added {}", alternative: "",
@@ -139,22 +129,22 @@ limits! {
     }
     OpenFiles {
         flag: "open-files", unit: Unit::Count, default: "256", help: "most open fds in each process",
-        also_takes: None, ksadk: Some("MAX_OPEN_FILES"), holder: Holder::Rlimit, rlimit: Some(Rlimit::OpenFiles),
+        also_takes: None, ksadk: Some("MAX_OPEN_FILES"), rlimit: Some(Rlimit::OpenFiles),
         verdict: None,
     }
     AddressSpace {
         flag: "address-space", unit: Unit::Size, default: "none", help: "most virtual memory in each process",
-        also_takes: None, ksadk: Some("ADDRESS_SPACE_BYTES"), holder: Holder::Rlimit,
+        also_takes: None, ksadk: Some("ADDRESS_SPACE_BYTES"),
         rlimit: Some(Rlimit::AddressSpace), verdict: None,
     }
     Nproc {
         flag: "nproc", unit: Unit::Count, default: "auto", help: "most threads for the job's uid (RLIMIT_NPROC)",
-        also_takes: Some(Extra::Word("auto", AUTO)), ksadk: None, holder: Holder::Rlimit,
+        also_takes: Some(Extra::Word("auto", AUTO)), ksadk: None,
         rlimit: Some(Rlimit::Processes), verdict: None,
     }
     Stack {
         flag: "stack", unit: Unit::Size, default: "none", help: "stack size of each process, or unlimited",
-        also_takes: Some(Extra::Word("unlimited", UNLIMITED)), ksadk: None, holder: Holder::Rlimit,
+        also_takes: Some(Extra::Word("unlimited", UNLIMITED)), ksadk: None,
         rlimit: Some(Rlimit::Stack), verdict: None,
     }
 }

@@ -29,7 +29,7 @@ struct Preview {
     read: Option<Vec<String>>,
     read_only: Vec<String>,
     hidden: Vec<String>,
-    network: Reach,
+    network: NetworkPreview,
     variables: Vec<String>,
     /// Whether the job runs on past the cap on its output.
     truncates_output: bool,
@@ -38,7 +38,7 @@ struct Preview {
 }
 
 #[derive(Serialize)]
-struct Reach {
+struct NetworkPreview {
     reach: &'static str,
     hosts: Vec<String>,
 }
@@ -159,7 +159,7 @@ impl Preview {
             write: (everywhere < Level::Write).then_some(write),
             read_only: borders(Level::Read, false),
             hidden: borders(Level::Hidden, false),
-            network: Reach {
+            network: NetworkPreview {
                 reach: rules.map_or(
                     "all",
                     |rules| if rules.loopback { "loopback" } else { "none" },

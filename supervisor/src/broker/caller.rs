@@ -1,6 +1,6 @@
 //! The thread of the job that is waiting in a call, as /proc shows it.
 
-use crate::sys::process::with_file_access_of;
+use crate::sys::file_access::with_file_access_of;
 use crate::track::procfs::read_whole;
 use rustix::fd::{OwnedFd, RawFd};
 use rustix::fs::{CWD, Dir, Mode, OFlags, open, stat};

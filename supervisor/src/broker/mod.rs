@@ -1,6 +1,6 @@
 //! The broker: a thread of the keeper that answers the calls which the job's seccomp filter holds.
 //!
-//! A process can have only one listener, so each kind of call has its [`Service`] here.
+//! A process can have only one listener, so each kind of call has its [`Handler`] here.
 
 mod caller;
 mod metadata;
@@ -35,12 +35,12 @@ use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-/// How often a service is reminded of work that it has put off.
+/// How often a handler is reminded of work that it has put off.
 const TICK: Duration = Duration::from_millis(20);
 
 /// None of its methods may block, since all of the job's calls wait behind it.
-pub trait Service: Send {
-    /// Returns whether the call is one of this service's, which then owes it an answer.
+pub trait Handler: Send {
+    /// Returns whether the call is one of this handler's, which then owes it an answer.
     fn take(&mut self, listener: &Listener, call: &Notification) -> bool;
 
     /// Whether it has put work off.
@@ -66,11 +66,11 @@ pub enum NoListener {
     Thread(#[from] Error),
 }
 
-/// Gathers services, on a thread that is known to be able to run them.
+/// Gathers handlers, on a thread that is known to be able to run them.
 pub struct Broker {
     thread: Thread,
     thread_id: Pid,
-    services: Vec<Box<dyn Service>>,
+    handlers: Vec<Box<dyn Handler>>,
 }
 
 impl Broker {
@@ -91,7 +91,7 @@ impl Broker {
             Ok(thread_id) => Ok(Self {
                 thread,
                 thread_id,
-                services: Vec::new(),
+                handlers: Vec::new(),
             }),
             Err(Errno::BUSY) => Err(NoListener::Taken),
             Err(errno) => Err(NoListener::Refused(errno)),
@@ -102,8 +102,8 @@ impl Broker {
         self.thread_id
     }
 
-    pub fn add(&mut self, service: impl Service + 'static) {
-        self.services.push(Box::new(service));
+    pub fn add(&mut self, handler: impl Handler + 'static) {
+        self.handlers.push(Box::new(handler));
     }
 
     /// Returns the socket to which the launcher is to send the listener. What the broker does for the
@@ -111,7 +111,7 @@ impl Broker {
     pub fn start(self, capabilities: u64) -> Result<OwnedFd, Error> {
         let Self {
             thread,
-            mut services,
+            mut handlers,
             ..
         } = self;
         let (ours, launchers) = socketpair(
@@ -127,11 +127,11 @@ impl Broker {
             };
             if let Err(errno) = keep_only(capabilities) {
                 thread::note_failure(reason(errno));
-                services.clear();
+                handlers.clear();
             }
             let after_panic = listener.clone();
             thread::on_panic(move || answer_calls(&after_panic, &mut []));
-            answer_calls(&listener, &mut services);
+            answer_calls(&listener, &mut handlers);
         });
         Ok(launchers)
     }
@@ -169,19 +169,19 @@ fn receive_listener(channel: OwnedFd) -> Option<Listener> {
 }
 
 /// Returns only when the job is gone: once the listener is closed, the job could install its own.
-fn answer_calls(listener: &Listener, services: &mut [Box<dyn Service>]) {
+fn answer_calls(listener: &Listener, handlers: &mut [Box<dyn Handler>]) {
     let mut last_tick = Instant::now();
     loop {
-        let busy = services.iter().any(|service| service.is_busy());
-        let timeout = TICK.try_into().ok().filter(|_| busy);
+        let busy = handlers.iter().any(|handler| handler.is_busy());
+        let timeout = if busy { TICK.try_into().ok() } else { None };
         let mut watched = [PollFd::new(listener, PollFlags::IN)];
         poll(&mut watched, timeout.as_ref()).or_log("wait for the job's calls");
         let events = watched[0].revents();
         if events.contains(PollFlags::IN) {
             if let Ok(call) = listener.receive()
-                && !services
+                && !handlers
                     .iter_mut()
-                    .any(|service| service.take(listener, &call))
+                    .any(|handler| handler.take(listener, &call))
             {
                 listener.answer(call.id, Answer::Return(Err(Errno::NOSYS)));
             }
@@ -189,9 +189,9 @@ fn answer_calls(listener: &Listener, services: &mut [Box<dyn Service>]) {
             return;
         }
         if busy && last_tick.elapsed() >= TICK {
-            services
+            handlers
                 .iter_mut()
-                .for_each(|service| service.catch_up(listener));
+                .for_each(|handler| handler.catch_up(listener));
             last_tick = Instant::now();
         }
     }

@@ -3,7 +3,7 @@
 
 use super::shared_memory::SharedMemory;
 use super::terminals::Terminals;
-use super::{Caller, Service};
+use super::{Caller, Handler};
 use crate::seccomp::{calls, legacy_calls};
 use crate::sys::notify::{Answer, Listener, Notification};
 use linux_raw_sys::ioctl::TIOCGPTPEER;
@@ -22,7 +22,7 @@ enum Done {
     Changed,
 }
 
-impl Service for Opens {
+impl Handler for Opens {
     fn take(&mut self, listener: &Listener, call: &Notification) -> bool {
         let (caller, [a, b, c, d, ..]) = (Caller(call.pid), call.data.args);
         let is = |[known]: [crate::seccomp::Call; 1]| known.is(&call.data);

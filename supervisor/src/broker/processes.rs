@@ -1,7 +1,7 @@
 //! Calls that change the rlimits, priority or CPUs of a process that they name by its pid. The kernel
 //! allows them for any process of one's uid, and the broker only for the job's own.
 
-use super::{Caller, Service};
+use super::{Caller, Handler};
 use crate::seccomp::{Call, calls};
 use crate::sys::notify::{Answer, Listener, Notification};
 use rustix::io::{Errno, Result};
@@ -22,7 +22,7 @@ pub struct OwnProcesses {
     pub cpus: Option<CpuSet>,
 }
 
-impl Service for OwnProcesses {
+impl Handler for OwnProcesses {
     fn take(&mut self, listener: &Listener, call: &Notification) -> bool {
         let is_among = |calls: &[Call]| calls.iter().any(|known| known.is(&call.data));
         let named = if is_among(&SCHEDULING) || is_among(&calls![prlimit64]) {

@@ -1,6 +1,6 @@
 //! Holds each `fallocate` until it is known to fit `--disk`.
 
-use super::{Caller, Service};
+use super::{Caller, Handler};
 use crate::seccomp::{calls, is_compat};
 use crate::sys::notify::{Answer, Listener, Notification};
 use crate::track::Reservations;
@@ -22,7 +22,7 @@ impl Fallocate {
     }
 }
 
-impl Service for Fallocate {
+impl Handler for Fallocate {
     fn take(&mut self, listener: &Listener, call: &Notification) -> bool {
         let is_ours = calls![fallocate][0].is(&call.data);
         if is_ours {

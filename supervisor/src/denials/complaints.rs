@@ -10,7 +10,7 @@ use std::path::Path;
 
 /// How programs say what they were doing, in lower case. The first that a complaint has decides.
 const VERBS: [(&[&str], Access); 7] = [
-    (&["o such file", "enoent"], Access::Find),
+    (&["no such file", "enoent"], Access::Find),
     (
         &[
             "mkdir",
@@ -108,7 +108,9 @@ fn explain(judge: &mut Judge<'_>, path: &Path, verb: Option<Access>) -> Option<O
         .obstacle(path, Access::Connect, false)
         .filter(|it| matches!(it, Obstacle::Rule(_)));
     let is_unreadable = judge.level_at(&found.path) < Some(Level::Read)
-        || judge.first_closed(&found.path, 4).is_some();
+        || judge
+            .first_closed(&found.path, super::judge::READ)
+            .is_some();
     let access = match (verb, found.kind) {
         _ if connection.is_some() => return connection,
         (Some(access), _) => access,
@@ -160,7 +162,7 @@ fn names_in(line: &[u8]) -> Vec<&[u8]> {
 fn quoted_in(line: &[u8]) -> Vec<&[u8]> {
     let (mut names, mut at) = (Vec::new(), 0);
     while at < line.len() {
-        // Not the apostrophe of "can't".
+        // Not the apostrophe of "can't". Python prints a path in bytes as b'…'.
         let starts_word =
             at == 0 || !line[at - 1].is_ascii_alphanumeric() || line[..at].ends_with(b" b");
         let quote = QUOTES

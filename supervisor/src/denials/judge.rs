@@ -11,7 +11,7 @@ use rustix::fs::{FileType, Stat, StatVfsMountFlags, lstat, statvfs};
 use rustix::thread::CapabilitySet;
 use std::path::{Path, PathBuf};
 
-const READ: u32 = 4;
+pub(super) const READ: u32 = 4;
 const WRITE: u32 = 2;
 const SEARCH: u32 = 1;
 

@@ -1,9 +1,11 @@
 //! Finds what the job was denied: among the calls that were seen to fail, and in its own complaints.
 
+mod brokered;
 mod complaints;
 mod judge;
 mod tracer;
 
+pub use brokered::BrokeredAttempts;
 pub use complaints::read_complaints;
 pub use judge::{Access, Judge, Obstacle};
 pub use tracer::{Tracer, traced_calls};

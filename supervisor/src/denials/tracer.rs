@@ -143,30 +143,8 @@ impl Tracer {
         if !is_missing && ![libc::EACCES, libc::EPERM, libc::EROFS, libc::EBUSY].contains(&errno) {
             return None;
         }
-        let caller = Caller(pid.as_raw_pid() as u32);
-        let &(_, namings, purpose) = CALLS.iter().find(|(known, ..)| known.is(&call))?;
-        let access = if is_missing {
-            Access::Find
-        } else {
-            access_of(caller, purpose, &call.args)?
-        };
-        for &(folder, pointer) in namings {
-            let name = match purpose {
-                Purpose::Socket(_) => {
-                    socket_path(caller, call.args[pointer], call.args[pointer + 1])?
-                }
-                _ => caller.read_string(call.args[pointer]).ok()?,
-            };
-            let start = || {
-                let fd = folder.map_or(libc::AT_FDCWD, |index| call.args[index] as RawFd);
-                std::fs::read_link(of_fd(&caller.open_fd(fd).ok()?)).ok()
-            };
-            let path = Path::new(OsStr::from_bytes(&name));
-            let path = if path.is_absolute() {
-                path.into()
-            } else {
-                start()?.join(path)
-            };
+        for (path, access) in attempts_of(Caller(pid.as_raw_pid() as u32), &call)? {
+            let access = if is_missing { Access::Find } else { access };
             // Most of what a program looks for is missing on the host too.
             let may_be_refusal = !is_missing || path.exists();
             if may_be_refusal
@@ -180,21 +158,53 @@ impl Tracer {
     }
 }
 
-fn access_of(caller: Caller, purpose: Purpose, arguments: &[u64]) -> Option<Access> {
-    let flags = match purpose {
-        Purpose::Plain(access) | Purpose::Socket(access) => return Some(access),
-        Purpose::Open(index) => arguments[index] as i32,
+/// Each path that a call names, made absolute, and what it does with it.
+pub(super) fn attempts_of(
+    caller: Caller,
+    call: &libc::seccomp_data,
+) -> Option<Vec<(PathBuf, Access)>> {
+    let &(_, namings, purpose) = CALLS.iter().find(|(known, ..)| known.is(call))?;
+    let access = match purpose {
+        Purpose::Plain(access) | Purpose::Socket(access) => access,
+        Purpose::Open(_) | Purpose::OpenHow(_) => access_of(open_flags(caller, call)?),
+    };
+    let attempt = |&(folder, pointer): &Naming| {
+        let name = match purpose {
+            Purpose::Socket(_) => socket_path(caller, call.args[pointer], call.args[pointer + 1])?,
+            _ => caller.read_string(call.args[pointer]).ok()?,
+        };
+        let path = Path::new(OsStr::from_bytes(&name));
+        if path.is_absolute() {
+            return Some((path.into(), access));
+        }
+        let fd = folder.map_or(libc::AT_FDCWD, |index| call.args[index] as RawFd);
+        let start = std::fs::read_link(of_fd(&caller.open_fd(fd).ok()?)).ok()?;
+        Some((start.join(path), access))
+    };
+    namings.iter().map(attempt).collect()
+}
+
+/// `None` unless the call opens a file.
+pub(super) fn open_flags(caller: Caller, call: &libc::seccomp_data) -> Option<i32> {
+    match CALLS.iter().find(|(known, ..)| known.is(call))?.2 {
+        Purpose::Plain(_) | Purpose::Socket(_) => None,
+        Purpose::Open(index) => Some(call.args[index] as i32),
         Purpose::OpenHow(index) => {
             let mut flags = [0; 8];
-            caller.read(arguments[index], &mut flags).ok()?;
-            u64::from_ne_bytes(flags) as i32
+            caller.read(call.args[index], &mut flags).ok()?;
+            Some(u64::from_ne_bytes(flags) as i32)
         }
-    };
-    Some(match flags {
-        _ if flags & libc::O_CREAT != 0 && flags & libc::O_EXCL != 0 => Access::ChangeEntry,
-        _ if flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0 => Access::Write,
-        _ => Access::Read,
-    })
+    }
+}
+
+fn access_of(open_flags: i32) -> Access {
+    if open_flags & libc::O_CREAT != 0 && open_flags & libc::O_EXCL != 0 {
+        Access::ChangeEntry
+    } else if open_flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0 {
+        Access::Write
+    } else {
+        Access::Read
+    }
 }
 
 /// `None` unless it is the address of a UNIX socket with a path.

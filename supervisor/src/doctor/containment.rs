@@ -3,7 +3,7 @@
 use super::{Check, Pair, Trial, require};
 use crate::error::reason;
 use crate::plan::{OPEN_SIGNALS, OPEN_TRACING};
-use crate::report::Outcome;
+use crate::report::OutcomeKind;
 use crate::units::spell_cpus;
 use rustix::process::{getegid, geteuid};
 use serde_json::Value;
@@ -60,7 +60,7 @@ fn try_user(pair: &Pair) -> Trial {
     let is_nobody = (geteuid().as_raw(), getegid().as_raw()) == (NOBODY, NOBODY);
     match pair.run(&["--user", &(NOBODY - u32::from(is_nobody)).to_string()]) {
         // The ids were changed, and the trial's program is closed to that user.
-        Err(failure) if failure.outcome == Outcome::NotStarted => Ok(()),
+        Err(failure) if failure.outcome == OutcomeKind::NotStarted => Ok(()),
         other => other.map(drop).map_err(|failure| failure.message),
     }
 }

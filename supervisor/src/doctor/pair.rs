@@ -2,7 +2,7 @@
 
 use super::Trial;
 use crate::error::reason;
-use crate::report::Outcome;
+use crate::report::OutcomeKind;
 use serde::Deserialize;
 use serde_json::Value;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ pub struct Pair {
 /// A trial job that did not succeed.
 #[derive(Clone)]
 pub struct Failure {
-    pub outcome: Outcome,
+    pub outcome: OutcomeKind,
     pub message: String,
 }
 
@@ -28,7 +28,7 @@ impl Pair {
     /// Returns the result. The job is the launcher, the one program that is sure to be there.
     pub fn run(&self, flags: &[&str]) -> Result<Value, Failure> {
         let own_error = |message| Failure {
-            outcome: Outcome::Error,
+            outcome: OutcomeKind::Error,
             message,
         };
         let mut command = Command::new(&self.supervisor);
@@ -53,7 +53,7 @@ impl Pair {
             return Ok(result);
         }
         Err(Failure {
-            outcome: Outcome::deserialize(&result["outcome"]).unwrap_or(Outcome::Error),
+            outcome: OutcomeKind::deserialize(&result["outcome"]).unwrap_or(OutcomeKind::Error),
             message: result["message"]
                 .as_str()
                 .unwrap_or("the trial job failed")

@@ -66,7 +66,7 @@ impl EventLoop<'_> {
             usage,
             streams,
             tee,
-            had_subreaper: self.job.announces_its_end(),
+            had_subreaper: self.job.is_gone_when_childless(),
             leftover_names: self.job.leftover_names,
             cut_short: self.cut_short,
             cleanup,
@@ -82,7 +82,7 @@ impl EventLoop<'_> {
 
     /// Without a subreaper, an open pipe is the only trace of a process that we could not find.
     fn check_for_escapees(&mut self) -> Result<(), String> {
-        if !self.job.announces_its_end() && self.relay.has_writer(LAST_CALL) {
+        if !self.job.is_gone_when_childless() && self.relay.has_writer(LAST_CALL) {
             return Err("a process that could not be found still holds the job's output".into());
         }
         Ok(())

@@ -26,7 +26,7 @@ use registry::Event;
 use relay::Relay;
 use rustix::process::Signal;
 use rustix::time::{ClockId, clock_gettime};
-use shutdown::{Request, Shutdown};
+use shutdown::{EndSignal, Shutdown};
 use std::time::{Duration, Instant};
 
 /// How often to look for the end of a job that does not announce it.
@@ -161,7 +161,7 @@ impl<'a> EventLoop<'a> {
 
     fn next_deadline(&self) -> Option<Instant> {
         let at_once = self.job.has_backlog().then_some(self.started);
-        let unannounced = self.shutdown.begun && !self.job.announces_its_end();
+        let unannounced = self.shutdown.begun && !self.job.is_gone_when_childless();
         let recheck = unannounced.then(|| Instant::now() + RECHECK);
         let clocks =
             CLOCKS.map(|limit| Some(self.clock_start(limit)? + self.rules.limits.duration(limit)?));
@@ -327,8 +327,8 @@ impl<'a> EventLoop<'a> {
         self.ask_to_end(request);
     }
 
-    fn ask_to_end(&mut self, request: Option<Request>) {
-        let Some(Request {
+    fn ask_to_end(&mut self, request: Option<EndSignal>) {
+        let Some(EndSignal {
             signal,
             spare_group,
         }) = request

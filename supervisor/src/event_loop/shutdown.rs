@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 /// A signal for every process of the job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Request {
+pub struct EndSignal {
     pub signal: Signal,
     /// Those in the job's group at the cancel have had it already.
     pub spare_group: bool,
@@ -62,7 +62,7 @@ impl Shutdown {
         self.kill_is_due(now) && self.kill_at == self.cancel_ends
     }
 
-    pub fn on_limit(&mut self, breach: Breach, now: Instant) -> Option<Request> {
+    pub fn on_limit(&mut self, breach: Breach, now: Instant) -> Option<EndSignal> {
         self.cause.get_or_insert(Cause::Limit(breach));
         self.kill_by(now + self.grace);
         let over_cpu = breach.limit == Limit::Cpu;
@@ -73,7 +73,7 @@ impl Shutdown {
     }
 
     /// The command has exited, and left processes behind.
-    pub fn on_leftovers(&mut self, now: Instant, group_had_term: bool) -> Option<Request> {
+    pub fn on_leftovers(&mut self, now: Instant, group_had_term: bool) -> Option<EndSignal> {
         // After a cancel they share its grace, and need no second SIGTERM.
         if self.cancel.is_none() {
             self.kill_at.get_or_insert(now + self.grace);
@@ -113,8 +113,8 @@ impl Shutdown {
         self.kill_by(Instant::now());
     }
 
-    fn begin(&mut self, signal: Signal, spare_group: bool) -> Option<Request> {
-        (!std::mem::replace(&mut self.begun, true)).then_some(Request {
+    fn begin(&mut self, signal: Signal, spare_group: bool) -> Option<EndSignal> {
+        (!std::mem::replace(&mut self.begun, true)).then_some(EndSignal {
             signal,
             spare_group,
         })

@@ -34,6 +34,7 @@ use rustix::process::{
     set_parent_process_death_signal,
 };
 use std::ffi::OsStr;
+use std::time::Duration;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the supervisor's keeper process died of {}, which ends the job", signals::name(*.0))]
@@ -100,9 +101,9 @@ fn supervise(mut run: Run<'_>, parent: Option<Pid>) -> Result<u8, Error> {
     let queue = SignalQueue::new(&SignalSet::all()).cannot("wait for signals")?;
     let keeper = match fork_keeper(&mut run)? {
         Side::Front(keeper) => keeper,
-        Side::Keeper(entry) => {
+        Side::Keeper(setup) => {
             drop((sender, wake_up));
-            sys::process::exit(keeper::keep(run, &receiver, entry, passed));
+            sys::process::exit(keeper::keep(run, &receiver, setup, passed));
         }
     };
     drop((receiver, held_by_keeper, passed));
@@ -110,8 +111,8 @@ fn supervise(mut run: Run<'_>, parent: Option<Pid>) -> Result<u8, Error> {
         output::release_stdout();
     }
     if run.resources.own_folders().next().is_some() {
-        // Here it does not delay the job.
-        remove_abandoned(&[]);
+        // Here it does not delay the job, but signals wait for it.
+        remove_abandoned(&[], Duration::from_secs(2));
     }
     // Otherwise we would keep the caller's directory from being unmounted.
     rustix::process::chdir(c"/").or_log("leave the caller's directory");

@@ -9,7 +9,7 @@ use super::address::{Destinations, check_source, read_address};
 use super::copies::{Copies, HeldSocket, Waiter};
 use super::fds::FdBudget;
 use super::seen::{Event, Seen};
-use crate::broker::{Caller, Service};
+use crate::broker::{Caller, Handler};
 use crate::sys::interface::tie_to_loopback;
 use crate::sys::notify::{Answer, Listener, Notification};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -35,7 +35,7 @@ pub struct Sockets {
     seen: Arc<Seen>,
 }
 
-impl Service for Sockets {
+impl Handler for Sockets {
     fn take(&mut self, listener: &Listener, call: &Notification) -> bool {
         let answer = match i64::from(call.data.nr) {
             libc::SYS_socket => self.create(listener, call).map(|()| None),

@@ -41,8 +41,6 @@ pub enum CallRule {
     /// io_uring.
     Rings,
     Clone3,
-    /// Not refused: calls that name a path stop for the tracer.
-    Untraced,
 }
 
 /// Calls that wait for the broker, since seccomp can't see enough to decide.
@@ -91,7 +89,7 @@ impl<'a> Draft<'a> {
                 "keeping the job from typing into the terminal needs seccomp",
             );
         }
-        if self.rules.confine.is_some()
+        if self.containment.confine.is_some()
             && !self.has_own_terminals()
             && let Some(why) = self.serve(Service::Terminals)
         {
@@ -103,7 +101,7 @@ impl<'a> Draft<'a> {
 
     /// Landlock has no rule for `prlimit`, with which a job could crash any process of its uid.
     pub(super) fn other_processes(&mut self) {
-        if self.rules.confine.is_none() {
+        if self.containment.confine.is_none() {
             return;
         }
         if self.isolated {
@@ -116,7 +114,7 @@ impl<'a> Draft<'a> {
 
     /// What namespaces can make the job's own is its own, and the rest is denied.
     pub(super) fn no_sharing(&mut self) {
-        if !self.rules.no_sharing {
+        if !self.containment.no_sharing {
             return;
         }
         self.require(Step::Seccomp, "--no-sharing needs seccomp");
@@ -125,7 +123,7 @@ impl<'a> Draft<'a> {
             .into_iter()
             .for_each(|rule| self.forbid(rule));
         self.promise("no-sharing", true, self.and_namespaces(&[Holder::SECCOMP]));
-        if self.rules.confine.is_none() {
+        if self.containment.confine.is_none() {
             self.caveat(OPEN_FILES);
         }
         if self.isolated {
@@ -147,7 +145,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn no_fork(&mut self) {
-        if self.rules.no_fork {
+        if self.containment.no_fork {
             self.forbid(CallRule::Fork);
             self.require(Step::Seccomp, "--no-fork needs seccomp");
             self.promise("no-fork", true, [Holder::SECCOMP]);
@@ -155,7 +153,9 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn cpus(&mut self) {
-        let Some(cpus) = &self.rules.cpus else { return };
+        let Some(cpus) = &self.containment.cpus else {
+            return;
+        };
         if let Some(why) = self.serve(Service::Affinity) {
             self.forbid(CallRule::Affinity);
             self.caveat(format!(
@@ -199,9 +199,9 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn explain(&mut self) {
-        if self.rules.explain {
+        if self.containment.explain {
             self.forbid(CallRule::Rings);
-            self.forbid(CallRule::Untraced);
+            self.plan.is_traced = true;
             self.require(Step::Seccomp, "--explain needs seccomp");
         }
     }

@@ -47,14 +47,14 @@ impl Draft<'_> {
             let callers = self.host.capabilities.bits() & DOCKER_CAPABILITIES;
             self.keep_only_capabilities(callers, "--isolate needs to drop capabilities");
         }
-        if !self.rules.shield {
+        if !self.containment.shield {
             return;
         }
         self.plan.credentials.shield = true;
         self.plan.credentials.capabilities &= DOCKER_CAPABILITIES;
         // Any ruleset stops tracing.
-        self.plan.landlock.is_wanted = self.abi >= ABI_RENAME && !self.rules.allows_mounts;
-        self.plan.landlock.allows_mounts = self.rules.allows_mounts;
+        self.plan.landlock.is_wanted = self.abi >= ABI_RENAME && !self.containment.allows_mounts;
+        self.plan.landlock.allows_mounts = self.containment.allows_mounts;
         let mut by = [Step::NoNewPrivs, Step::Capabilities, Step::Landlock]
             .map(Holder::step)
             .to_vec();
@@ -91,7 +91,7 @@ impl Draft<'_> {
     pub(super) fn user(&mut self) -> Result<(), Refusal> {
         let credentials = &mut self.plan.credentials;
         credentials.differ_from_callers = self.settings.user.is_some()
-            || self.rules.no_sharing && !self.host.capabilities.is_empty();
+            || self.containment.no_sharing && !self.host.capabilities.is_empty();
         let Some(user) = &self.settings.user else {
             (credentials.uid, credentials.gid) = (self.host.uid, self.host.gid);
             return Ok(());

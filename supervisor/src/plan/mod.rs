@@ -63,6 +63,8 @@ pub struct Plan {
     pub mounts: Option<Mounts>,
     pub landlock: Ruleset,
     pub calls: Vec<CallRule>,
+    /// Whether calls that name a path stop for the tracer.
+    pub is_traced: bool,
     /// What the broker does for the job.
     pub services: Vec<Service>,
     /// Present if the job has loopback or a proxy, but no open network.
@@ -72,7 +74,8 @@ pub struct Plan {
     pub guard_git_except: Option<Vec<PathBuf>>,
 
     pub limits: Choice,
-    pub disk_folders: Vec<PathBuf>,
+    /// The folders whose files count as the job's.
+    pub job_folders: Vec<PathBuf>,
 
     /// The launcher's steps that the job does not run without. The others are best effort.
     pub required: Vec<Requirement>,
@@ -91,16 +94,16 @@ impl Plan {
 }
 
 pub fn plan(settings: &Settings, host: &Host) -> Result<Plan, Refusal> {
-    let (rules, places) = (&settings.containment, &host.places);
+    let (containment, places) = (&settings.containment, &host.places);
     let mut draft = Draft {
         settings,
-        rules,
+        containment,
         host,
         abi: host.landlock.unwrap_or(0),
         isolated: false,
         plan: Plan {
             cwd: places.cwd.clone(),
-            leaves_callers_directory: rules.cwd.is_some() || settings.fresh.is_some(),
+            leaves_callers_directory: containment.cwd.is_some() || settings.fresh.is_some(),
             roots: places.roots(),
             environment: settings.environment.clone(),
             ..Plan::default()
@@ -141,7 +144,7 @@ pub fn policy(
 /// A plan in the making. Each module adds the methods for its own concern.
 struct Draft<'a> {
     settings: &'a Settings,
-    rules: &'a Containment,
+    containment: &'a Containment,
     host: &'a Host,
     /// Landlock's, or 0 if there is none.
     abi: u32,
@@ -151,13 +154,13 @@ struct Draft<'a> {
 
 impl Draft<'_> {
     fn choose_namespaces(&mut self) -> Result<(), Refusal> {
-        let (name, is_wanted) = match self.rules.isolate {
+        let (name, is_wanted) = match self.containment.isolate {
             Isolate::Always => ("always", true),
             Isolate::Auto => ("auto", true),
             Isolate::Fallback => ("fallback", self.landlock_falls_short()),
             Isolate::Never => ("never", false),
         };
-        match (&self.host.lacks.namespaces, self.rules.isolate) {
+        match (&self.host.lacks.namespaces, self.containment.isolate) {
             _ if !is_wanted => {}
             (None, _) => {
                 self.isolated = true;
@@ -202,12 +205,16 @@ impl Draft<'_> {
         } else {
             Group::Session
         };
+        if settings.same_group && self.plan.group == Group::Session {
+            self.caveat("under --isolate the job can't stay in the caller's process group, so signals to that group reach it through the supervisor");
+        }
     }
 
     fn limits(&mut self) -> Result<(), Refusal> {
         let settings = self.settings;
+        let leaves_out_shared = self.choose_job_folders();
         if settings.limits.get(Limit::Disk).is_some() {
-            self.choose_disk_folders();
+            self.disk(leaves_out_shared);
         }
         let uid = settings.user.as_ref().map(|user| user.uid);
         let request = limits::Request {
@@ -215,7 +222,7 @@ impl Draft<'_> {
             isolated: self.isolated,
             keeper_threads: 1 + u64::from(!self.plan.services.is_empty()) + self.network_threads(),
             other_uid: uid.filter(|&uid| uid != self.host.accounting.uid),
-            keeps_capabilities: !self.rules.shield,
+            keeps_capabilities: !self.containment.shield,
             wants_report: settings.wants_result,
         };
         self.plan.limits = limits::choose(&request, &self.host.accounting)?;
@@ -224,25 +231,34 @@ impl Draft<'_> {
     }
 
     /// An optional place may be one that other programs fill too. It means nothing without
-    /// `--confine`, and a shared one, as /tmp, is there for everybody.
-    fn choose_disk_folders(&mut self) {
-        let is_confined = self.rules.confine.is_some();
+    /// `--confine`, and a shared one, as /tmp, is there for everybody. Returns whether a
+    /// confined job may write to one that is left out.
+    fn choose_job_folders(&mut self) -> bool {
+        let is_confined = self.containment.confine.is_some();
         let counts =
             |place: &&Place| !place.is_optional || is_confined && place.kind != Kind::SharedFolder;
         let (counted, shared): (Vec<_>, Vec<_>) =
             self.host.places.with_role(Role::Write).partition(counts);
-        if is_confined && !shared.is_empty() {
-            self.caveat(SHARED_FOLDERS);
-        }
         let own = self.plan.scratch.iter().chain(&self.plan.roots);
-        self.plan.disk_folders = own
+        self.plan.job_folders = own
             .chain(counted.iter().map(|place| &place.path))
             .cloned()
             .collect();
+        is_confined && !shared.is_empty()
+    }
+
+    fn disk(&mut self, leaves_out_shared: bool) {
+        if leaves_out_shared {
+            self.caveat(SHARED_FOLDERS);
+        }
         // `fallocate` takes any amount of space faster than a walk can see it. Holding it takes
         // seccomp and so no_new_privs, which must not be what keeps a job from `sudo`.
-        if self.rules.shield || !self.plan.calls.is_empty() {
-            self.serve(Service::Reservations);
+        if (self.containment.shield || !self.plan.calls.is_empty())
+            && let Some(why) = self.serve(Service::Reservations)
+        {
+            self.caveat(format!(
+                "fallocate is held against --disk only once it has taken its space, since {why}"
+            ));
         }
     }
 }

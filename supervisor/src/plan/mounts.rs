@@ -58,7 +58,7 @@ impl Draft<'_> {
             list: Vec::new(),
             pinned: Vec::new(),
             private_bytes: memory.map(|bytes| bytes.saturating_add(PRIVATE_MARGIN)),
-            guards_input: self.rules.confine.is_some(),
+            guards_input: self.containment.confine.is_some(),
         };
         let mut own = self.own_mounts(rules).into_iter().peekable();
         for zone in &rules.zones {
@@ -76,7 +76,8 @@ impl Draft<'_> {
             .host
             .cgroup
             .iter()
-            .map(|cgroup| cgroup.mount_point.clone());
+            .map(|cgroup| cgroup.mount_point.clone())
+            .filter(|path| rules.level_at(path) != Level::Hidden);
         mounts
             .list
             .extend(cgroups.map(|path| (path, Source::ReadOnly)));
@@ -122,7 +123,7 @@ impl Draft<'_> {
 
     /// The places that the job has its own version of, sorted.
     fn own_mounts(&self, rules: &FileRules) -> Vec<(PathBuf, Source)> {
-        let (common, confine) = (&self.host.places.common, self.rules.confine);
+        let (common, confine) = (&self.host.places.common, self.containment.confine);
         let is_shared = |path: &Option<PathBuf>| {
             let zone = path.as_ref().map(|path| rules.zone_of(path));
             zone.is_some_and(|zone| {
@@ -151,7 +152,11 @@ impl Draft<'_> {
             (
                 &proc,
                 Source::Writable,
-                confine == Some(Confine::Write) && self.landlock_holds_files(),
+                confine == Some(Confine::Write)
+                    && self.landlock_holds_files()
+                    && !self
+                        .protections()
+                        .any(|it| is_within("/proc".as_ref(), &it.path)),
             ),
         ];
         let wanted = wanted.into_iter().filter(|&(.., is_wanted)| is_wanted);
@@ -169,7 +174,7 @@ impl Draft<'_> {
     /// Whether the job has a devpts of its own, in which the terminal that it was given has no name.
     pub(super) fn has_own_terminals(&self) -> bool {
         self.isolated
-            && self.rules.confine.is_some()
-            && (self.rules.no_sharing || !self.landlock_holds_files())
+            && self.containment.confine.is_some()
+            && (self.containment.no_sharing || !self.landlock_holds_files())
     }
 }

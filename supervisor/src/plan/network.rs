@@ -27,7 +27,7 @@ pub enum NetworkBackend {
 
 impl Draft<'_> {
     pub(super) fn sockets(&mut self) -> Result<(), Refusal> {
-        let (places, sockets) = (&self.host.places, self.rules.sockets);
+        let (places, sockets) = (&self.host.places, self.containment.sockets);
         if sockets == Sockets::All {
             return Ok(());
         }
@@ -66,7 +66,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn network(&mut self) -> Result<(), Refusal> {
-        let Some(network) = &self.rules.network else {
+        let Some(network) = &self.containment.network else {
             return Ok(());
         };
         // A ring can make sockets.
@@ -107,7 +107,7 @@ impl Draft<'_> {
 
     /// The proxy has a thread, and a second one in the job's network if that has servers to reach.
     pub(super) fn network_threads(&self) -> u64 {
-        match &self.rules.network {
+        match &self.containment.network {
             Some(network) if network.has_proxy() => {
                 1 + u64::from(
                     network.loopback && self.plan.network == Some(NetworkBackend::Namespace),
@@ -120,7 +120,7 @@ impl Draft<'_> {
     fn close_network(&mut self) {
         self.forbid(CallRule::NetworkSockets);
         self.require(Step::Seccomp, "--network none (--no-network) needs seccomp");
-        if !self.rules.shield {
+        if !self.containment.shield {
             // The socket that lists interfaces could otherwise change them.
             self.keep_only_capabilities(!CapabilitySet::NET_ADMIN.bits(), DROPS_CAPABILITIES);
         }

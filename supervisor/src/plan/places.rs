@@ -53,8 +53,8 @@ fn implied(path: &Path, level: Level) -> Rule<'_> {
 
 impl<'a> Draft<'a> {
     pub(super) fn files(&mut self) -> Result<(), Refusal> {
-        let is_guarded = self.rules.confine.is_some() || self.protections().next().is_some();
-        if self.rules.guard_git {
+        let is_guarded = self.containment.confine.is_some() || self.protections().next().is_some();
+        if self.containment.guard_git {
             let named = self.host.places.with_role(Role::Write);
             self.plan.guard_git_except = Some(named.map(|place| place.path.clone()).collect());
             self.promise("guard-git", true, [Holder::SUPERVISOR]);
@@ -72,11 +72,20 @@ impl<'a> Draft<'a> {
             }
             rules.add_own_folder(scratch.clone());
         }
-        if self.rules.confine.is_some() {
+        if self.containment.confine.is_some() {
             let places = self.host.places.all.iter();
             let made =
                 places.filter(|place| place.is_made && rules.level_at(&place.path) == Level::Write);
             self.plan.to_make = made.cloned().collect();
+            if self.isolated && !self.containment.guard_git {
+                // A missing one could not be mounted read-only.
+                let hooks = |folder: &PathBuf| {
+                    Place::implied(Role::ReadOnly, folder.join("hooks"), Kind::Folder)
+                };
+                self.plan
+                    .to_make
+                    .extend(self.host.places.git_folders.iter().map(hooks));
+            }
         }
         if self.isolated {
             self.plan.mounts = Some(self.mounts(&rules));
@@ -88,7 +97,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    fn protections(&self) -> impl Iterator<Item = &'a Place> + use<'a> {
+    pub(super) fn protections(&self) -> impl Iterator<Item = &'a Place> + use<'a> {
         self.host
             .places
             .all
@@ -98,7 +107,7 @@ impl<'a> Draft<'a> {
 
     /// Where the job is to make new files. Without `--confine`, only the roots are known to be such.
     fn workplaces(&self) -> impl Iterator<Item = &'a Place> + use<'a> {
-        let is_confined = self.rules.confine.is_some();
+        let is_confined = self.containment.confine.is_some();
         let places = self.host.places.all.iter();
         places.filter(move |place| {
             place.role == Role::Root || place.role == Role::Write && is_confined
@@ -123,7 +132,7 @@ impl<'a> Draft<'a> {
 
     /// Whether the job would miss anything, or could not run, if only Landlock held the rules.
     pub(super) fn landlock_falls_short(&self) -> bool {
-        if self.rules.confine.is_none() && self.protections().next().is_none() {
+        if self.containment.confine.is_none() && self.protections().next().is_none() {
             return false;
         }
         let needs_new_entries =
@@ -147,7 +156,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn landlock_holds_files(&self) -> bool {
-        match (self.rules.confine, self.isolated) {
+        match (self.containment.confine, self.isolated) {
             (None, true) => false,
             (Some(Confine::Write), true) | (None, false) => self.abi >= ABI_RENAME,
             (Some(_), _) => self.abi > 0,
@@ -155,7 +164,7 @@ impl<'a> Draft<'a> {
     }
 
     fn file_rules(&self) -> FileRules {
-        let (places, confine) = (&self.host.places, self.rules.confine);
+        let (places, confine) = (&self.host.places, self.containment.confine);
         let grants = places.all.iter().filter(|place| !place.role.protects());
         let mut grants: Vec<_> = grants.filter_map(rule_of).collect();
         let mut protections: Vec<_> = self.protections().filter_map(rule_of).collect();
@@ -170,7 +179,7 @@ impl<'a> Draft<'a> {
                     .iter()
                     .map(|folder| implied(folder, Level::Write)),
             );
-            if !self.isolated && !self.rules.no_sharing {
+            if !self.isolated && !self.containment.no_sharing {
                 grants.extend(
                     places
                         .common
@@ -188,7 +197,7 @@ impl<'a> Draft<'a> {
                 self.home_in_shared_folder()
                     .map(|home| implied(home, Level::Read)),
             );
-            if self.isolated && !self.rules.guard_git {
+            if self.isolated && !self.containment.guard_git {
                 let each = |folder: &'a PathBuf| {
                     SHARED_SETTINGS.map(|(name, is_folder)| (folder.join(name), is_folder))
                 };
@@ -228,8 +237,8 @@ impl<'a> Draft<'a> {
         if around_cwd.level == Level::Hidden {
             return Err(Refusal::HiddenDirectory(around_cwd.path.clone()));
         }
-        let mounts_suffice = self.isolated && self.rules.confine != Some(Confine::All);
-        if self.rules.confine.is_some() && !self.landlock_holds_files() && !mounts_suffice {
+        let mounts_suffice = self.isolated && self.containment.confine != Some(Confine::All);
+        if self.containment.confine.is_some() && !self.landlock_holds_files() && !mounts_suffice {
             return Err(Refusal::Confine(
                 self.host.landlock.err().map(reason).unwrap_or_default(),
             ));
@@ -279,7 +288,8 @@ impl<'a> Draft<'a> {
             && rules
                 .zip(places.temporary.as_ref())
                 .is_some_and(takes_new_files);
-        let is_temporary = self.settings.scratch || self.rules.confine.is_some() && !is_equipped;
+        let is_temporary =
+            self.settings.scratch || self.containment.confine.is_some() && !is_equipped;
         let is_hidden = |path| rules.is_some_and(|rules| rules.level_at(path) == Level::Hidden);
         let redacted = places
             .redactions
@@ -289,11 +299,10 @@ impl<'a> Draft<'a> {
             .filter_map(|file| Some((file.variable.as_ref()?, &file.without_secrets)))
             .collect();
 
-        let Some(named) = places
-            .scratch
-            .clone()
-            .filter(|_| is_temporary || !copies.is_empty())
-        else {
+        if !is_temporary && copies.is_empty() {
+            return Ok(());
+        }
+        let Some(named) = places.scratch.clone() else {
             return Ok(());
         };
         let scratch = named.map_err(Refusal::Scratch)?;
@@ -306,7 +315,7 @@ impl<'a> Draft<'a> {
             environment.suggest(variable, scratch.join(&name));
             self.plan.scratch_files.push((name, content.clone()));
         }
-        if self.rules.no_sharing && self.rules.confine.is_some() && !self.isolated {
+        if self.containment.no_sharing && self.containment.confine.is_some() && !self.isolated {
             // Java ignores TMPDIR, and /tmp is denied.
             let mut options = OsString::from("-Djava.io.tmpdir=\"");
             options.extend([scratch.as_os_str(), "\"".as_ref()]);
@@ -324,7 +333,7 @@ impl<'a> Draft<'a> {
         if self.landlock_holds_files() {
             self.hold_by_landlock(rules);
             by.push(Holder::LANDLOCK);
-            // With namespaces, the read-only mounts stop `truncate`.
+            // An older Landlock does not guard `truncate`, so without read-only mounts seccomp must.
             if self.abi < ABI_TRUNCATE && !self.isolated {
                 self.forbid(CallRule::TruncateByPath);
                 self.require(
@@ -334,10 +343,10 @@ impl<'a> Draft<'a> {
                 self.caveat(NO_TRUNCATE);
                 by.push(Holder::SECCOMP);
             }
-        } else if self.rules.confine.is_some() {
+        } else if self.containment.confine.is_some() {
             self.caveat(OPEN_DEVICES);
         }
-        if let Some(confine) = self.rules.confine {
+        if let Some(confine) = self.containment.confine {
             self.promise(
                 "confine",
                 if confine == Confine::All {
@@ -379,7 +388,7 @@ impl<'a> Draft<'a> {
     fn hold_by_landlock(&mut self, rules: &FileRules) {
         let (ruleset, isolated) = (&mut self.plan.landlock, self.isolated);
         let hides = rules.zones.iter().any(|zone| zone.level < Level::Read);
-        let (read, write) = match self.rules.confine {
+        let (read, write) = match self.containment.confine {
             Some(Confine::All) => (READ, WRITE),
             Some(Confine::Write) => (READ_FILE, WRITE),
             None => (if hides { READ_FILE } else { 0 }, WRITE | MAKE_DEVICE),
@@ -388,7 +397,7 @@ impl<'a> Draft<'a> {
         ruleset.grant_zones(rules, write, |zone| {
             !isolated || zone.level == Level::Closed
         });
-        let Some(confine) = self.rules.confine else {
+        let Some(confine) = self.containment.confine else {
             return self.require(Step::Landlock, "--read-only and --hide need Landlock");
         };
         for device in DEVICES.into_iter().chain(["/dev/ptmx", "/dev/pts/ptmx"]) {
@@ -419,7 +428,7 @@ impl<'a> Draft<'a> {
         self.forbid(CallRule::Rings);
         match self.serve(Service::Metadata) {
             None => {}
-            Some(why) if self.rules.no_sharing => {
+            Some(why) if self.containment.no_sharing => {
                 self.forbid(CallRule::Metadata);
                 self.caveat(format!("the job can't change the mode, owner or times of any file, not even to make one executable, since {why}"));
             }
@@ -436,7 +445,7 @@ impl<'a> Draft<'a> {
             .collect();
         split.sort();
         split.dedup();
-        if self.rules.confine.is_none() {
+        if self.containment.confine.is_none() {
             self.caveat("without namespaces, the folders above a --read-only or --hide path take no new entries");
             return;
         }
@@ -451,7 +460,7 @@ impl<'a> Draft<'a> {
         if places.with_role(Role::Write).any(holds_home) {
             self.caveat(OPEN_HOME);
         }
-        if !places.git_folders.is_empty() && !self.rules.guard_git {
+        if !places.git_folders.is_empty() && !self.containment.guard_git {
             self.caveat(OPEN_SETTINGS);
         }
     }

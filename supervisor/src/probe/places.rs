@@ -254,18 +254,16 @@ impl<'a> Finder<'a> {
             }
         }
         let name = named.path.as_os_str().as_bytes();
+        let is_special = |byte: &u8| b",?[{".contains(byte);
         let looks_like_several = || {
             let existing = named.path.ancestors().find(|it| it.exists());
             name[existing.map_or(0, |it| it.as_os_str().len())..]
                 .iter()
-                .any(|byte| b",?[{".contains(byte))
+                .any(is_special)
         };
         if is_found {
             Ok(())
-        } else if named.role.protects()
-            && name.iter().any(|byte| b",?[{".contains(byte))
-            && looks_like_several()
-        {
+        } else if named.role.protects() && name.iter().any(is_special) && looks_like_several() {
             Err(refuse(Fault::NotOnePath))
         } else if named.is_optional || named.role.protects() && is_pattern(&named.path) {
             Ok(())

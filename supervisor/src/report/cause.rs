@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// The result's `outcome`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum OutcomeKind {
     Exited,
     Signaled,
     Limit,
@@ -23,28 +23,28 @@ pub enum Outcome {
 }
 
 /// The outcome, the supervisor's exit status and the message.
-pub fn describe(cause: Option<Cause>, status: Status) -> (Outcome, u8, Option<String>) {
+pub fn describe(cause: Option<Cause>, status: Status) -> (OutcomeKind, u8, Option<String>) {
     let (outcome, exit_status, message) = match (cause, status) {
-        (None, Status::Exited(code)) => return (Outcome::Exited, code, None),
+        (None, Status::Exited(code)) => return (OutcomeKind::Exited, code, None),
         (None, Status::Signaled(signal)) => (
-            Outcome::Signaled,
+            OutcomeKind::Signaled,
             status.shell_code(),
             format!("the job died of {}", signals::name(signal)),
         ),
         (Some(Cause::Limit(breach)), _) => describe_breach(breach),
         (Some(Cause::Cancelled(cancel)), _) => (
-            Outcome::Cancelled,
+            OutcomeKind::Cancelled,
             status.shell_code(),
             describe_cancel(cancel),
         ),
-        (Some(Cause::Blocked(why)), _) => (Outcome::Blocked, exit::CANNOT_RUN, why),
-        (Some(Cause::NotStarted(code, why)), _) => (Outcome::NotStarted, code, why),
-        (Some(Cause::Failed(error)), _) => (Outcome::Error, exit::ERROR, error.to_string()),
+        (Some(Cause::Blocked(why)), _) => (OutcomeKind::Blocked, exit::CANNOT_RUN, why),
+        (Some(Cause::NotStarted(code, why)), _) => (OutcomeKind::NotStarted, code, why),
+        (Some(Cause::Failed(error)), _) => (OutcomeKind::Error, exit::ERROR, error.to_string()),
     };
     (outcome, exit_status, Some(message))
 }
 
-fn describe_breach(breach: Breach) -> (Outcome, u8, String) {
+fn describe_breach(breach: Breach) -> (OutcomeKind, u8, String) {
     let spec = breach.limit.spec();
     let verdict = spec
         .verdict
@@ -57,7 +57,7 @@ fn describe_breach(breach: Breach) -> (Outcome, u8, String) {
         spec.flag,
         verdict.alternative,
     );
-    (Outcome::Limit, verdict.exit_status, message)
+    (OutcomeKind::Limit, verdict.exit_status, message)
 }
 
 fn describe_cancel(cancel: Cancel) -> String {

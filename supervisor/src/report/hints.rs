@@ -1,6 +1,6 @@
 //! Hints: what Curfew did that may explain what the job saw, each with the flag that changes it.
 
-use super::{JobResult, Outcome};
+use super::{JobResult, OutcomeKind};
 use crate::denial::{Denial, Operation};
 use crate::error::Quoted;
 use crate::launch::LaunchReport;
@@ -170,7 +170,7 @@ fn refused_call(
 }
 
 fn leftovers(result: &JobResult) -> Option<String> {
-    let exited = matches!(result.outcome, Outcome::Exited | Outcome::Signaled);
+    let exited = matches!(result.outcome, OutcomeKind::Exited | OutcomeKind::Signaled);
     let count = result
         .usage
         .leftover_processes

@@ -5,7 +5,7 @@ mod from_outcome;
 mod hints;
 pub mod json;
 
-pub use cause::Outcome;
+pub use cause::OutcomeKind;
 
 use crate::denial::Denials;
 use crate::error::{Error, reason};
@@ -30,7 +30,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Default, Serialize)]
 pub struct JobResult {
     version: u32,
-    pub outcome: Outcome,
+    pub outcome: OutcomeKind,
     #[serde(serialize_with = "limit_name")]
     pub limit: Option<Limit>,
     pub exit_status: u8,
@@ -249,8 +249,8 @@ impl JobResult {
 
     /// Something of ours failed after the job began. It decides the outcome if nothing else has.
     pub fn fail(&mut self, what: &str) {
-        if matches!(self.outcome, Outcome::Exited | Outcome::Signaled) {
-            (self.outcome, self.exit_status) = (Outcome::Error, exit::ERROR);
+        if matches!(self.outcome, OutcomeKind::Exited | OutcomeKind::Signaled) {
+            (self.outcome, self.exit_status) = (OutcomeKind::Error, exit::ERROR);
         }
         self.remark(what);
         self.announce = true;
@@ -265,7 +265,7 @@ impl JobResult {
 
     /// Whether the command ran, and ended by itself with a failure. Only such a job gets guesses.
     pub fn failed_by_itself(&self) -> bool {
-        matches!(self.outcome, Outcome::Exited | Outcome::Signaled) && self.exit_status != 0
+        matches!(self.outcome, OutcomeKind::Exited | OutcomeKind::Signaled) && self.exit_status != 0
     }
 
     /// Whether the end of the job's output has any of these texts.
@@ -288,7 +288,10 @@ mod tests {
         };
         let mut result = JobResult::new(Some(Cause::Limit(wall)), Some(Status::Exited(0)));
         result.fail("cleanup failed");
-        assert_eq!((result.outcome, result.exit_status), (Outcome::Limit, 124));
+        assert_eq!(
+            (result.outcome, result.exit_status),
+            (OutcomeKind::Limit, 124)
+        );
         assert_eq!(
             result.message.unwrap(),
             "the job hit its wall-clock limit of 1s: it was still running after 1.002s; raise it with --wall; cleanup failed"
@@ -300,6 +303,9 @@ mod tests {
         let mut result = JobResult::new(None, Some(Status::Exited(0)));
         assert_eq!(result.message, None);
         result.fail("cleanup failed");
-        assert_eq!((result.outcome, result.exit_status), (Outcome::Error, 125));
+        assert_eq!(
+            (result.outcome, result.exit_status),
+            (OutcomeKind::Error, 125)
+        );
     }
 }

@@ -51,7 +51,7 @@ pub fn filter(plan: &Plan, ids: &SupervisorIds) -> Filter {
     plan.services
         .iter()
         .for_each(|&service| hand_to_broker(&mut filter, service));
-    if plan.calls.contains(&CallRule::Untraced) {
+    if plan.is_traced {
         filter.add(&crate::denials::traced_calls(), &[], SECCOMP_RET_TRACE);
     }
     filter
@@ -90,7 +90,6 @@ fn refuse(filter: &mut Filter, rule: CallRule, ids: &SupervisorIds) {
         // At ENOSYS, programs do without a ring, and every libc falls back to `clone`.
         CallRule::Rings => filter.deny(&calls![io_uring_setup], &[], ENOSYS),
         CallRule::Clone3 => filter.deny(&calls![clone3], &[], ENOSYS),
-        CallRule::Untraced => {}
     }
 }
 

@@ -12,6 +12,7 @@ pub use threads::{Threads, ThreadsError};
 pub use view::View;
 
 use crate::broker::{Fallocate, Metadata, Opens, OwnProcesses, SharedMemory, Terminals};
+use crate::denials::{Access, BrokeredAttempts};
 use crate::environment::Variable;
 use crate::error::{Context, Error, Quoted};
 use crate::log::debug;
@@ -45,15 +46,17 @@ pub struct Sandbox {
     pub namespaces: Option<Namespaces>,
     pub held_files: HeldFiles,
     pub reservations: Reservations,
-    pub refusals: Refusals,
+    pub denied: Denied,
 }
 
 /// What the keeper's threads have refused the job so far.
 #[derive(Default)]
-pub struct Refusals {
+pub struct Denied {
     pub network: Option<Observer>,
     /// The files whose mode, owner or times it tried to change.
     pub metadata: Record<PathBuf>,
+    /// Under `--explain`: what its rules deny, among the calls that the broker let proceed.
+    pub brokered: Record<(PathBuf, Access)>,
 }
 
 /// The front, and the process group that it shares with the caller.
@@ -219,7 +222,7 @@ impl Sandbox {
                 .proxy
                 .map(|proxy| proxy.variables(|name| plan.environment.get(name)));
             self.variables = proxy.unwrap_or_default();
-            self.refusals.network = Some(network.observer);
+            self.denied.network = Some(network.observer);
             sockets = network.sockets;
         }
         let Some(mut broker) = threads.broker else {
@@ -233,7 +236,13 @@ impl Sandbox {
         if let (Some(rules), true) = (&plan.files, has(Service::Metadata)) {
             broker.add(Metadata {
                 rules: rules.clone(),
-                refused: self.refusals.metadata.clone(),
+                refused: self.denied.metadata.clone(),
+            });
+        }
+        if let (Some(rules), true) = (&plan.files, plan.is_traced) {
+            broker.add(BrokeredAttempts {
+                rules: rules.clone(),
+                refused: self.denied.brokered.clone(),
             });
         }
         // The filter sends these three only the calls that the plan has for them.

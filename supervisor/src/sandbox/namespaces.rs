@@ -25,11 +25,11 @@ const DONE: u8 = 0;
 pub enum Side {
     Front(Pid),
     /// With what it has yet to do, if it is in new namespaces.
-    Keeper(Option<Entry>),
+    Keeper(Option<PendingSetup>),
 }
 
 /// The keeper's part of setting the namespaces up, which the front is waiting for.
-pub struct Entry {
+pub struct PendingSetup {
     front: UnixStream,
     maps: IdMaps,
     dumpable: DumpableBehavior,
@@ -57,7 +57,7 @@ pub fn fork_isolated(capabilities: CapabilitySet) -> Result<Side, String> {
     set_dumpable_behavior(DumpableBehavior::Dumpable).or_log("become dumpable");
     let keeper = match fork_if_single_threaded(namespaces).cannot("make namespaces") {
         Ok(Forked::Child) => {
-            return Ok(Side::Keeper(Some(Entry {
+            return Ok(Side::Keeper(Some(PendingSetup {
                 front: keepers,
                 maps,
                 dumpable,
@@ -105,7 +105,7 @@ fn await_keeper(keeper: Pid, maps: IdMaps, mut channel: UnixStream) -> Result<()
     }
 }
 
-impl Entry {
+impl PendingSetup {
     /// Gets the keeper its ids and its /proc, and then runs `rest`. If any of that fails, this
     /// process tells the front and exits.
     pub fn complete<T>(mut self, rest: impl FnOnce() -> Result<T, Error>) -> T {

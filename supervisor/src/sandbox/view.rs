@@ -90,7 +90,9 @@ impl View {
 
 /// Opens a regular file again, on a read-only mount. `None` if we did not open it by its path.
 pub fn reopen_read_only(file: BorrowedFd<'_>) -> Option<OwnedFd> {
-    (file_type(file) == FileType::RegularFile).then_some(())?;
+    if file_type(file) != FileType::RegularFile {
+        return None;
+    }
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_EMPTY_PATH;

@@ -18,9 +18,6 @@ use std::time::{Duration, Instant};
 
 const LINK_PREFIX: &str = ".link-to-";
 
-/// What is left after this long waits for the next run. A survivor may be filling the folder.
-const PATIENCE: Duration = Duration::from_secs(30);
-
 /// Where the link to a folder in some other TMPDIR goes, which a later run can't guess.
 fn link_for(folder: &Path) -> Option<PathBuf> {
     if folder.parent()? == COMMON_PLACE {
@@ -42,14 +39,15 @@ pub fn remove_link_to(folder: &Path) {
     }
 }
 
-/// Looks in /tmp, and in our own and the job's TMPDIR in case /tmp could take no link.
-pub fn remove_abandoned(jobs_variables: &[(&OsStr, &OsStr)]) {
+/// Looks in /tmp, and in our own and the job's TMPDIR in case /tmp could take no link. What is left
+/// after `patience` waits for the next run, since a survivor may be filling the folder.
+pub fn remove_abandoned(jobs_variables: &[(&OsStr, &OsStr)], patience: Duration) {
     let jobs_tmpdir = jobs_variables.iter().find(|(name, _)| *name == "TMPDIR");
     let others = [own_tmpdir(), jobs_tmpdir.map(|(_, value)| value.into())];
     let mut places = vec![PathBuf::from(COMMON_PLACE)];
     places.extend(others.into_iter().flatten().filter(|place| is_local(place)));
     places.dedup();
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + patience;
     for entry in places.iter().flat_map(fs::read_dir).flatten().flatten() {
         let name = entry.file_name();
         let folder = match name.as_bytes().strip_prefix(LINK_PREFIX.as_bytes()) {

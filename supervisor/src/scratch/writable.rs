@@ -139,6 +139,8 @@ impl WritablePaths {
 }
 
 fn is_provisional(path: &Path) -> bool {
+    // A folder that people share is sticky too, but others may write to it.
+    let marks = libc::S_ISVTX | libc::S_IWGRP | libc::S_IWOTH;
     lstat(path)
-        .is_ok_and(|it| Kind::of(it.st_mode) == Kind::Folder && it.st_mode & libc::S_ISVTX != 0)
+        .is_ok_and(|it| Kind::of(it.st_mode) == Kind::Folder && it.st_mode & marks == libc::S_ISVTX)
 }

@@ -4,16 +4,16 @@
 //! launcher. The job's own shell restores it, where it can do nothing that the command could not.
 
 mod listing;
-mod passing;
+mod per_job;
 mod script;
 mod state;
 
-pub use passing::Variables;
+pub use per_job::Variables;
 
 use crate::command::Command;
 use crate::error::{Context, Error, Quoted};
 use listing::Report;
-use passing::PassingValues;
+use per_job::PerJobValues;
 use rustix::fd::{AsRawFd, OwnedFd, RawFd};
 use rustix::fs::{MemfdFlags, OFlags, SealFlags, SeekFrom};
 use state::State;
@@ -84,7 +84,7 @@ struct Started {
     report: File,
     /// The job's variables before the state was restored.
     initial: BTreeMap<Vec<u8>, Vec<u8>>,
-    passing: PassingValues,
+    per_job: PerJobValues,
 }
 
 impl Session {
@@ -122,7 +122,7 @@ impl Session {
 
     /// For the policy: the command as if `cd` and `export` were typed before it, on its first line.
     pub fn as_typed(&self, command: &Command, variables: &Variables<'_>) -> Command {
-        let mut typed = script::as_typed(&self.state, &PassingValues::new(variables));
+        let mut typed = script::as_typed(&self.state, &PerJobValues::new(variables));
         let shell = match command {
             Command::Shell { shell, text, .. } => {
                 typed.extend(text.as_bytes());
@@ -149,8 +149,8 @@ impl Session {
         own: &Variables<'_>,
         passed: &mut Vec<OwnedFd>,
     ) -> io::Result<Command> {
-        let passing = PassingValues::new(own);
-        let mut setup = script::restore_variables(&self.state, &passing);
+        let per_job = PerJobValues::new(own);
+        let mut setup = script::restore_variables(&self.state, &per_job);
         let (shell, run, arguments): (&OsStr, _, &[OsString]) = match command {
             Command::Shell { shell, text, .. } => {
                 setup.extend(script::hold_text(text.as_bytes()));
@@ -164,7 +164,7 @@ impl Session {
                     self.started.get_or_init(|| Started {
                         report,
                         initial: initial.collect(),
-                        passing: passing.clone(),
+                        per_job: per_job.clone(),
                     });
                     (shell, script::RUN_TEXT_AND_SAVE, &[])
                 } else {
@@ -173,7 +173,7 @@ impl Session {
             }
             Command::Argv(words) => ("/bin/sh".as_ref(), script::RUN_ARGUMENTS, words),
         };
-        setup.extend(script::restore_directory(&self.state, &passing));
+        setup.extend(script::restore_directory(&self.state, &per_job));
         let setup = out_of_the_way(&sealed_file(&setup)?)?;
         let text = format!(". /proc/self/fd/{} || exit; {run}", setup.as_raw_fd());
         passed.push(setup);
@@ -195,7 +195,7 @@ impl Session {
         let report = Report::parse(&written).ok_or(NotCarried::NoReport)?;
         let state = self
             .state
-            .after(report, &started.initial, &started.passing)
+            .after(report, &started.initial, &started.per_job)
             .ok_or(NotCarried::TooLarge)?;
         if state != self.state {
             state.write(&self.file)?;

@@ -3,7 +3,7 @@
 //! It uses only builtins, so it starts no process and needs no PATH. `command` gets past a function
 //! of the same name, and keeps an error from ending a POSIX shell.
 
-use super::passing::PassingValues;
+use super::per_job::PerJobValues;
 use super::state::State;
 use rustix::fd::RawFd;
 
@@ -55,32 +55,32 @@ pub fn hold_text(text: &[u8]) -> Vec<u8> {
     [b"curfew_text=", space, &quote(text), b"\n"].concat()
 }
 
-pub fn restore_variables(state: &State, passing: &PassingValues) -> Vec<u8> {
+pub fn restore_variables(state: &State, per_job: &PerJobValues) -> Vec<u8> {
     let mut script = b"{\n:\n".to_vec();
     if !state.functions.is_empty() {
         // A function may have been defined with extglob on, and can't be parsed without.
         script.extend(b"[ -z \"${BASH_VERSION-}\" ] || { shopt -s extglob; command eval ");
-        script.extend(quote(&passing.fill(&state.functions)));
+        script.extend(quote(&per_job.fill(&state.functions)));
         script.extend(b"; shopt -u extglob; }\n");
     }
     for (name, value) in &state.variables {
-        script.extend(restore_variable(name, value.as_deref(), passing));
+        script.extend(restore_variable(name, value.as_deref(), per_job));
     }
     script.extend(b"} 2>/dev/null\n:\n");
     script
 }
 
-fn restore_variable(name: &[u8], value: Option<&[u8]>, passing: &PassingValues) -> Vec<u8> {
+fn restore_variable(name: &[u8], value: Option<&[u8]>, per_job: &PerJobValues) -> Vec<u8> {
     let Some(value) = value else {
         return [b"command unset -v ", name, b"\n"].concat();
     };
     // The bare name is for bash's UID, which can be exported but not assigned.
-    let value = quote(&passing.fill(value));
+    let value = quote(&per_job.fill(value));
     [b"command export ", name, b" ", name, b"=", &value, b"\n"].concat()
 }
 
 /// A command that was meant for one directory must not run in another.
-pub fn restore_directory(state: &State, passing: &PassingValues) -> Vec<u8> {
+pub fn restore_directory(state: &State, per_job: &PerJobValues) -> Vec<u8> {
     let Some(cwd) = &state.cwd else {
         return Vec::new();
     };
@@ -91,13 +91,13 @@ pub fn restore_directory(state: &State, passing: &PassingValues) -> Vec<u8> {
     script.extend(&cwd);
     script.extend(b" >&2; exit 1; }\n");
     if let Some((name, value)) = state.variables.get_key_value(&b"OLDPWD"[..]) {
-        script.extend(restore_variable(name, value.as_deref(), passing));
+        script.extend(restore_variable(name, value.as_deref(), per_job));
     }
     script
 }
 
 /// The directory and the variables as commands on one line, with no newline at its end.
-pub fn as_typed(state: &State, passing: &PassingValues) -> Vec<u8> {
+pub fn as_typed(state: &State, per_job: &PerJobValues) -> Vec<u8> {
     let mut line = Vec::new();
     if let Some(cwd) = &state.cwd {
         line.extend([b"cd ", &quote_on_one_line(cwd)[..], b"; "].concat());
@@ -105,7 +105,7 @@ pub fn as_typed(state: &State, passing: &PassingValues) -> Vec<u8> {
     for (name, value) in &state.variables {
         line.extend(match value {
             Some(value) => {
-                let value = quote_on_one_line(&passing.fill(value));
+                let value = quote_on_one_line(&per_job.fill(value));
                 [b"export ", &name[..], b"=", &value, b"; "].concat()
             }
             None => [b"unset ", &name[..], b"; "].concat(),

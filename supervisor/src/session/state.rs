@@ -10,7 +10,7 @@
 //! Each pair stands alone, so a client can merge the changes of jobs that ran at once.
 
 use super::listing::{Report, is_name};
-use super::passing::PassingValues;
+use super::per_job::PerJobValues;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -26,7 +26,7 @@ const SET_BY_THE_SHELL: [&str; 5] = ["_", "PWD", "SHLVL", "SHELLOPTS", "BASHOPTS
 
 type Bytes = Vec<u8>;
 
-/// The variables' values and the functions are as [`PassingValues::mark`] leaves them.
+/// The variables' values and the functions are as [`PerJobValues::mark`] leaves them.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct State {
     pub cwd: Option<Bytes>,
@@ -89,8 +89,9 @@ impl State {
         for (name, value) in &self.pins {
             add(&[b"pin ", name], &[value]);
         }
-        file.set_len(0)?;
-        file.write_all_at(&bytes, 0)
+        // In this order, since an empty file would read as a new session, with no pins.
+        file.write_all_at(&bytes, 0)?;
+        file.set_len(bytes.len() as u64)
     }
 
     /// The state of a shell that began with the `initial` variables and ended with `report`.
@@ -99,7 +100,7 @@ impl State {
         &self,
         report: Report,
         initial: &BTreeMap<Bytes, Bytes>,
-        passing: &PassingValues,
+        per_job: &PerJobValues,
     ) -> Option<Self> {
         let is_carried = |name: &[u8]| {
             is_name(name) && !SET_BY_THE_SHELL.iter().any(|own| own.as_bytes() == name)
@@ -112,7 +113,7 @@ impl State {
                 if size > MAX_VARIABLE_BYTES || total > MAX_TOTAL_BYTES {
                     return None;
                 }
-                variables.insert(name.clone(), Some(passing.mark(value)));
+                variables.insert(name.clone(), Some(per_job.mark(value)));
             }
         }
         for name in initial.keys() {
@@ -123,7 +124,7 @@ impl State {
         Some(Self {
             cwd: report.cwd,
             variables,
-            functions: passing.mark(&report.functions),
+            functions: per_job.mark(&report.functions),
             pins: self.pins.clone(),
         })
     }

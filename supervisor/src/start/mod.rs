@@ -12,10 +12,10 @@ use crate::limit::Limit;
 use crate::log::BestEffort;
 use crate::outcome::Cause;
 use crate::output::{LAST_CALL, Stream, WriteDeadline};
-use crate::plan::{self, CallRule};
+use crate::plan;
 use crate::run::Run;
-use crate::sandbox::namespaces::Entry;
-use crate::sandbox::{Refusals, Sandbox, Threads, ThreadsError, View};
+use crate::sandbox::namespaces::PendingSetup;
+use crate::sandbox::{Denied, Sandbox, Threads, ThreadsError, View};
 use crate::settings::PassedFds;
 use crate::sys::spawn::Group;
 use crate::track::{Cgroup, Setup, Tracking};
@@ -32,17 +32,17 @@ use std::time::Instant;
 /// A job that has a process.
 pub struct Running {
     pub started: Started,
-    pub refusals: Refusals,
+    pub denied: Denied,
     /// Their closing kills the job.
     pub kill_pipes: KillPipes,
 }
 
-/// Starts the job, which gets the `passed` fds. `entry` is present if the keeper is in new namespaces.
+/// Starts the job, which gets the `passed` fds. `setup` is present if the keeper is in new namespaces.
 /// The error says why there is no job. `verdict` is set once the policy has one.
 pub fn start(
     run: &mut Run<'_>,
     lifeline: &Receiver,
-    entry: Option<Entry>,
+    setup: Option<PendingSetup>,
     mut passed: Vec<OwnedFd>,
     verdict: &mut Verdict,
 ) -> Result<Running, Cause> {
@@ -53,8 +53,12 @@ pub fn start(
 
     // Mounts and rules can be given only to what exists. The view is built before any thread starts,
     // since a process with threads can't change its mount namespace.
-    let view = match entry {
-        Some(entry) => entry.complete(|| make_folders(run).and_then(|()| build_view(run))),
+    let view = match setup {
+        // Only a failure of the view is one of the namespaces.
+        Some(setup) => setup.complete(|| match make_folders(run) {
+            Ok(()) => build_view(run).map(Ok),
+            Err(error) => Ok(Err(error)),
+        })?,
         None => make_folders(run).map(|()| None)?,
     };
 
@@ -96,8 +100,7 @@ pub fn start(
 
     // The launcher waits for the tracer, without which each call that it traces would fail.
     let gate = plan
-        .calls
-        .contains(&CallRule::Untraced)
+        .is_traced
         .then(|| hold_launcher(&mut sandbox))
         .transpose()?;
     let kill_pipes = KillPipes::new()?;
@@ -147,7 +150,7 @@ pub fn start(
             launch,
             tracer,
         },
-        refusals: sandbox.refusals,
+        denied: sandbox.denied,
         kill_pipes,
     })
 }
@@ -267,7 +270,7 @@ fn prepare_tracking(run: &Run<'_>, sandbox: &mut Sandbox) -> Result<Tracking, Er
     let setup = Setup {
         cgroup: run.resources.cgroup.get().cloned(),
         namespaces: sandbox.namespaces.take(),
-        disk_folders: run.plan.disk_folders.clone(),
+        job_folders: run.plan.job_folders.clone(),
         held_files: sandbox.held_files.clone(),
         callers_files: [stdout(), stderr()]
             .into_iter()

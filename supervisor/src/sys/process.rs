@@ -1,6 +1,5 @@
 //! This process, and facts about others.
 
-pub use super::file_access::with_file_access_of;
 use super::{Plain, checked};
 
 use rustix::io::Result;

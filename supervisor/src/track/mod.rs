@@ -51,7 +51,7 @@ pub struct Setup {
     pub cgroup: Option<Rc<Cgroup>>,
     pub namespaces: Option<Namespaces>,
     /// The folders that `--disk` measures. They need not exist yet.
-    pub disk_folders: Vec<PathBuf>,
+    pub job_folders: Vec<PathBuf>,
     /// Files in memory that the keeper holds for the job. They count toward `--memory`.
     pub held_files: HeldFiles,
     /// Where the supervisor writes for the caller: stdout, stderr and `--tee`. None counts as the job's.

@@ -231,7 +231,7 @@ impl Entry {
         match action() {
             Err(Errno::ACCESS) => {
                 let owner = fstat(&self.folder)?;
-                sys::process::with_file_access_of(owner.st_uid, owner.st_gid, action)
+                sys::file_access::with_file_access_of(owner.st_uid, owner.st_gid, action)
             }
             outcome => outcome,
         }

@@ -204,3 +204,23 @@ fn plan_says_what_a_run_then_gets_and_changes_nothing() {
             .contains("wall 7, held by supervisor")
     );
 }
+
+#[test]
+fn the_jobs_own_proc_does_not_undo_a_protection() {
+    if needs_landlock(3) && needs_namespaces() {
+        let flags = "--confine write --isolate always --hide /proc";
+        let result =
+            TestDir::unprivileged().json(&format!("{flags} -c 'echo ran; cat /proc/version'"));
+        assert_has(&result, json!({"stdout": "ran\n", "exit_status": 1}));
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_made_is_not_blamed_on_the_namespaces() {
+    if needs_namespaces() {
+        let refused =
+            TestDir::unprivileged().shell("TMPDIR=/usr supervisor --isolate always --scratch true");
+        refused.assert_says("supervisor", 125, &["scratch folder"]);
+        assert!(!refused.err().contains("namespaces"), "{}", refused.err());
+    }
+}

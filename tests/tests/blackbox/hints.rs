@@ -56,7 +56,8 @@ fn a_limit_that_a_child_met_is_guessed_at() {
 
 #[test]
 fn exit_153_alone_does_not_prove_that_a_file_was_too_large() {
-    let dir = TestDir::new();
+    // Outside /tmp, where a full file is looked for in any case.
+    let dir = TestDir::new_in(env!("CARGO_TARGET_TMPDIR"));
     let result = dir.json("-c 'exit 153'");
     assert_has(
         &result,

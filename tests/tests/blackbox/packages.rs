@@ -45,7 +45,9 @@ fn assert_client_works(dir: &TestDir, interpreter: &str, (name, program): (&str,
 /// Through `curfew`, a job gets the caller's fds, variables and signals, and gives its exit status.
 #[track_caller]
 fn assert_command_works(dir: &TestDir, bin: &str) {
-    let job = "sh -c 'cat <&7; env | sort; grep ^SigIgn /proc/self/status; exit 3' 7<input";
+    // Only the first 28 signals, since glibc's `posix_spawn` leaves two of its own ignored.
+    let job =
+        "sh -c 'cat <&7; env | sort; grep ^SigIgn /proc/self/status | tail -c 8; exit 3' 7<input";
     dir.write("input", "seven\n");
     let [bare, supervised] = ["", "curfew --profile ci --"].map(|prefix| {
         dir.shell(&format!(

@@ -6,7 +6,7 @@ mod request;
 
 pub use request::{served_calls, unserved_calls};
 
-use super::{Caller, Service};
+use super::{Caller, Handler};
 use crate::paths::of_fd;
 use crate::plan::files::{FileRules, Level};
 use crate::sys::notify::{Answer, Listener, Notification};
@@ -23,7 +23,7 @@ pub struct Metadata {
     pub refused: Record<PathBuf>,
 }
 
-impl Service for Metadata {
+impl Handler for Metadata {
     fn take(&mut self, listener: &Listener, call: &Notification) -> bool {
         let Some(request) = Request::decode(call) else {
             return false;

@@ -29,7 +29,7 @@ impl Job {
     pub fn destroy(&mut self) -> Result<(), String> {
         let outcome = self.kill_until_gone();
         self.paused = None;
-        if !self.counted_by_kernel {
+        if !self.is_gone_when_childless {
             // A member that hops from pid to pid can slip through a search, but not through this.
             self.signal_pinned_group(&[Signal::KILL]);
             while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
@@ -53,11 +53,11 @@ impl Job {
             if swept {
                 self.kill_at_once();
                 // Killing our children orphans theirs, which only a subreaper finds again.
-                if self.counted_by_kernel {
+                if self.is_gone_when_childless {
                     self.kill_children(&mut radius);
                 }
                 // That is cheap and mostly enough, and a fork storm leaves us little CPU.
-                if !(first && self.counted_by_kernel) {
+                if !(first && self.is_gone_when_childless) {
                     let sweep = self.kill_descendants();
                     progress = sweep.is_progress_over(&last_sweep);
                     last_sweep = sweep;
@@ -213,7 +213,7 @@ impl Orphans {
             .bystanders
             .ok_or("the job's processes can't be told from the caller's without /proc")?;
         let mut job = Job {
-            counted_by_kernel: spared.is_empty(),
+            is_gone_when_childless: spared.is_empty(),
             tree: procfs::is_usable().then(|| Tree::new(None, spared)),
             ..Job::default()
         };

@@ -99,7 +99,7 @@ pub struct Job {
     /// The process group that it leads, if it has its own.
     group: Option<Pid>,
     /// Whether the job is gone exactly when we have no child.
-    counted_by_kernel: bool,
+    is_gone_when_childless: bool,
     tree: Option<Tree>,
     status: Option<Status>,
     /// What the last reaping ended with: no child at all, or more of them to reap.
@@ -133,7 +133,7 @@ impl Job {
         Self {
             leader: Some(leader),
             group: (!matches!(group, Group::Callers(_))).then_some(leader),
-            counted_by_kernel: subreaper,
+            is_gone_when_childless: subreaper,
             tree: (!matches!(reach, Reach::Children)).then(|| Tree::new(marks, Vec::new())),
             reach,
             ..Job::default()
@@ -163,8 +163,8 @@ impl Job {
     }
 
     /// Whether SIGCHLD tells of the last process's end.
-    pub fn announces_its_end(&self) -> bool {
-        self.counted_by_kernel
+    pub fn is_gone_when_childless(&self) -> bool {
+        self.is_gone_when_childless
     }
 
     /// Collects what has ended. Returns the signal that has just stopped the command, if one has.
@@ -176,7 +176,7 @@ impl Job {
 
     fn reap_up_to(&mut self, most: usize) -> Option<i32> {
         let mut stopped = None;
-        if let (Some(leader), false) = (self.leader, self.counted_by_kernel) {
+        if let (Some(leader), false) = (self.leader, self.is_gone_when_childless) {
             // The command stays a zombie, which keeps its group's and session's id from reuse.
             if let Ok(Some(end)) = waitid(WaitId::Pid(leader), PEEK) {
                 self.status = Status::new(end.exit_status(), end.terminating_signal());
@@ -221,7 +221,7 @@ impl Job {
     /// Keeps every stop for [`Self::take_traps`]. It fails where we wait only for the command.
     pub fn expect_traps(&mut self) -> Result<()> {
         self.traps = Some(Vec::new());
-        if self.counted_by_kernel {
+        if self.is_gone_when_childless {
             Ok(())
         } else {
             Err(Errno::NOTSUP)
@@ -234,7 +234,7 @@ impl Job {
 
     /// As of the last [`Self::reap`].
     pub fn is_gone(&mut self) -> bool {
-        if self.counted_by_kernel {
+        if self.is_gone_when_childless {
             return self.childless;
         }
         (self.status.is_some() || self.leader.is_none())

@@ -95,7 +95,7 @@ impl Job {
 
     /// The job's group, while an unreaped child of ours keeps its id from being anyone else's.
     fn pinned_group(&self) -> Option<Pid> {
-        let leader_unreaped = self.status.is_none() || !self.counted_by_kernel;
+        let leader_unreaped = self.status.is_none() || !self.is_gone_when_childless;
         self.group
             .filter(|&group| leader_unreaped || waitid(WaitId::Pgid(Some(group)), PEEK).is_ok())
     }

@@ -41,7 +41,7 @@ impl FatalRlimits {
                 .rlimit(Rlimit::Cpu)
                 .map(|seconds| seconds.saturating_mul(SECOND)),
             file_size: choice.rlimit(Rlimit::FileSize),
-            folders: private.chain(setup.disk_folders.iter().cloned()).collect(),
+            folders: private.chain(setup.job_folders.iter().cloned()).collect(),
             callers_files: setup.callers_files.clone(),
             user: setup.user,
             started: start_of_tick(),

@@ -82,6 +82,20 @@ fn explain_sees_silent_refusals_and_those_through_links() {
 }
 
 #[test]
+fn explain_sees_the_opens_that_go_to_the_broker() {
+    everywhere(|account| {
+        let text =
+            "exec 2>&-; true <>~/docs/notes; true <>src/a; true <>/dev/ptmx; true <>/dev/null";
+        let notes = account.path("docs/notes");
+        let expected = json!([{"operation": "write", "target": notes, "allow": ["--write", notes], "exact": true}]);
+        assert_eq!(
+            account.job_after("", "--explain", text)["denials"],
+            expected
+        );
+    });
+}
+
+#[test]
 fn explain_changes_nothing_for_threads_signals_and_statuses() {
     by_default(|account| {
         let text = "job threads 8; trap 'echo caught' USR1; kill -USR1 $$; sleep 9 & kill -STOP $!; kill -KILL $!; wait $! 2>&-; echo $?";

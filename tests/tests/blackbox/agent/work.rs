@@ -69,6 +69,14 @@ fn caches_follow_their_variables() {
 }
 
 #[test]
+fn a_cache_that_a_team_shares_stays_as_it_is() {
+    by_default(|account| {
+        passed(account.job_after("mkdir -m 1775 ~/team; export CCACHE_DIR=~/team", "", "true"));
+        assert_eq!(account.bare("stat -c %a ~/team"), "1775\n");
+    });
+}
+
+#[test]
 fn no_program_waits_for_a_person() {
     by_default(|account| {
         let text = "git commit --allow-empty; git log; git rebase -i --root; read x; cat; ssh-keygen -qf k; ssh-keygen -pf k";

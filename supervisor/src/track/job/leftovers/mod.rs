@@ -16,7 +16,7 @@ use crate::log::BestEffort;
 use crate::sys::clock::cpu_time;
 use crate::track::procfs::{Entry, Identity, Process};
 use open_files::{FileId, Inspector};
-use roles::{Judge, Leftover, Role};
+use roles::{Leftover, Role, RoleFinder};
 use rustix::io::Result;
 use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::{OsStr, OsString};
@@ -51,7 +51,7 @@ impl Task {
 /// What is remembered from one look at the leftovers to the next.
 pub struct Leftovers {
     inspector: Inspector,
-    judge: Judge,
+    role_finder: RoleFinder,
     /// The processes that have had SIGTERM, and when.
     dismissed: Vec<(Identity, Instant)>,
 }
@@ -61,7 +61,7 @@ impl Leftovers {
     pub fn new(job_input: Option<FileId>, now: Instant) -> Self {
         Self {
             inspector: Inspector::new(job_input),
-            judge: Judge::new(now),
+            role_finder: RoleFinder::new(now),
             dismissed: Vec::new(),
         }
     }
@@ -88,7 +88,7 @@ impl Leftovers {
             identity: found[index].identity,
             name: found[index].name.clone(),
         };
-        let tasks = self.judge.assign(&found, now).into_iter();
+        let tasks = self.role_finder.assign(&found, now).into_iter();
         let tasks = tasks.map(|(role, members)| Task {
             role,
             members: members.iter().map(member).collect(),

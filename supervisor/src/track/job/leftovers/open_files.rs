@@ -1,7 +1,7 @@
 //! What a leftover's open files say about its work. Nothing is taken from any of them.
 
 use super::sockets::{self, Socket, SocketTable};
-use crate::sys::process::with_file_access_of;
+use crate::sys::file_access::with_file_access_of;
 use crate::track::procfs::read_whole;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::{AsFd, OwnedFd, RawFd};

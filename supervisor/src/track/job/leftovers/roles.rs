@@ -79,13 +79,13 @@ struct History {
     was_fed: bool,
 }
 
-pub struct Judge {
+pub struct RoleFinder {
     command_exited: Instant,
     last_look: Instant,
     histories: Vec<History>,
 }
 
-impl Judge {
+impl RoleFinder {
     pub fn new(now: Instant) -> Self {
         Self {
             command_exited: now,

@@ -55,7 +55,7 @@ struct UnseenChanges {
 pub struct Tally {
     number: u32,
     /// Whether the job is paused or gone, so that the walk sees one moment.
-    pub still: bool,
+    pub job_is_paused: bool,
     new: BTreeSet<FileId>,
     pub old_entries: u64,
     /// New entries, and the growth of old ones.
@@ -75,10 +75,10 @@ impl Ledger {
         self.has_baseline
     }
 
-    pub fn begin_walk(&mut self, still: bool) {
+    pub fn begin_walk(&mut self, job_is_paused: bool) {
         self.walk = Tally {
             number: self.walk.number + 1,
-            still,
+            job_is_paused,
             ..Tally::default()
         };
     }
@@ -101,7 +101,7 @@ impl Ledger {
         if added > 0 {
             added = added.min((written() as i64 - found).max(0));
         }
-        if self.walk.still {
+        if self.walk.job_is_paused {
             // No later change is unseen, so any further rise is another program's.
             unseen.most_added = added;
         }
@@ -198,7 +198,7 @@ impl Visitor for Ledger {
     fn may_unlock(&mut self, folder: &Statx) -> bool {
         let by_job = self.may_have_changed(folder);
         self.walk.shut_out |= by_job;
-        by_job && self.walk.still
+        by_job && self.walk.job_is_paused
     }
 }
 

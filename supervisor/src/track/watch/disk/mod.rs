@@ -98,7 +98,7 @@ pub struct Total {
 impl Disk {
     /// To be called just before the job starts.
     pub fn new(limit: u64, setup: &Setup) -> std::result::Result<Self, Error> {
-        if setup.disk_folders.is_empty() {
+        if setup.job_folders.is_empty() {
             return Err(invalid!(
                 "--disk needs a folder to measure, and the working directory is /: name one with --root or --cwd"
             ));
@@ -107,7 +107,7 @@ impl Disk {
         let now = Instant::now();
         let mut disk = Self {
             limit,
-            places: setup.disk_folders.iter().map(resolve).collect(),
+            places: setup.job_folders.iter().map(resolve).collect(),
             user: setup.user,
             reservations: setup.reservations.clone(),
             requested: None,
@@ -168,7 +168,7 @@ impl Disk {
 
     /// Whether it has paused the job, and is still counting.
     pub fn holds_job(&self) -> bool {
-        self.walk.is_some() && self.ledger.walk.still
+        self.walk.is_some() && self.ledger.walk.job_is_paused
     }
 
     /// Does one slice of work. If that proves the job to be over the limit, it returns what the job
@@ -176,7 +176,7 @@ impl Disk {
     pub fn check(&mut self, job: &mut Job, most_processes: u64) -> Result<Option<u64>> {
         let now = Instant::now();
         self.ledger.filesystems.look();
-        self.ledger.walk.still &= job.is_paused();
+        self.ledger.walk.job_is_paused &= job.is_paused();
         let request = self.new_request();
         self.requested = self.requested.or(request);
         let at_stake = self.is_at_stake() || request.is_some();
@@ -187,7 +187,7 @@ impl Disk {
             self.urgent = at_stake;
         }
 
-        let (threshold, still) = (self.threshold(), self.holds_job());
+        let (threshold, job_is_paused) = (self.threshold(), self.holds_job());
         let ended = self.walk.is_some() && self.walk_while(|_| now.elapsed() < SLICE);
         let mut suspected = if ended {
             self.end_walk(&job.members(most_processes)?);
@@ -197,20 +197,20 @@ impl Disk {
                 self.ledger.walk.grown + self.adjustment.min(0)
             })
         };
-        if self.ledger.walk.shut_out && !self.ledger.walk.still {
+        if self.ledger.walk.shut_out && !self.ledger.walk.job_is_paused {
             suspected = suspected.max(self.ledger.filesystems.net);
         }
 
         let mut breach = None;
-        if still && ended && self.added > threshold {
+        if job_is_paused && ended && self.added > threshold {
             let requested = self.requested.take().unwrap_or(0).min(MOST_REQUESTED);
             self.proven = Some((self.added + requested as i64) as u64);
             self.reservations.refuse_all();
             breach = self.proven;
-        } else if still && ended {
+        } else if job_is_paused && ended {
             job.resume();
             self.next_pause = Instant::now() + self.walk_cost * REST_AFTER_PAUSE;
-        } else if !still && suspected > threshold && now >= self.next_pause {
+        } else if !job_is_paused && suspected > threshold && now >= self.next_pause {
             job.pause(most_processes)?;
             self.begin_walk(&job.members(most_processes)?, true)?;
             self.urgent = true;
@@ -298,11 +298,11 @@ impl Disk {
             .clamp(LOOK_INTERVAL[0], LOOK_INTERVAL[1])
     }
 
-    fn begin_walk(&mut self, members: &[Process], still: bool) -> Result<()> {
+    fn begin_walk(&mut self, members: &[Process], job_is_paused: bool) -> Result<()> {
         self.walk = Some(Walk::new(&self.places, self.user));
         self.walk_began = Instant::now();
         (self.walk_cost, self.risen_at_walk) = (Duration::ZERO, self.ledger.filesystems.risen);
-        self.ledger.begin_walk(still);
+        self.ledger.begin_walk(job_is_paused);
         for file in held_by_job(members)? {
             let is_inside = |path: PathBuf| self.places.iter().any(|place| path.starts_with(place));
             if !file.is_memfd() && file.former_path.is_none_or(is_inside) {

@@ -14,12 +14,12 @@ const MIN_BYTES: usize = 8;
 pub type Variables<'a> = [(&'a OsStr, &'a OsStr)];
 
 #[derive(Clone)]
-pub struct PassingValues {
+pub struct PerJobValues {
     /// Names and values, with the longest value first.
     values: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
-impl PassingValues {
+impl PerJobValues {
     pub fn new(variables: &Variables<'_>) -> Self {
         let mut values = Vec::new();
         for (name, value) in variables {
@@ -76,12 +76,12 @@ impl PassingValues {
 
 #[cfg(test)]
 mod tests {
-    use super::PassingValues;
+    use super::PerJobValues;
 
     #[test]
     fn the_next_job_gets_its_own_port_and_all_else_stays() {
         let job = |url: &str| {
-            PassingValues::new(&[
+            PerJobValues::new(&[
                 ("HTTP_PROXY".as_ref(), url.as_ref()),
                 ("SWITCH".as_ref(), "1".as_ref()),
             ])
