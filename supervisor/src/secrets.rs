@@ -46,64 +46,82 @@ pub fn remove(value: &[u8]) -> Vec<u8> {
 /// the secrets in its URLs. One that only names a variable stays.
 pub fn remove_from_settings(text: &[u8]) -> Vec<u8> {
     let mut clean = Vec::with_capacity(text.len());
+    let start = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let is_xml = start.trim_ascii_start().starts_with(b"<");
+    let text = &if is_xml {
+        without_xml_secrets(text)
+    } else {
+        text.into()
+    };
     for line in text.split_inclusive(|byte| b"\r\n".contains(byte)) {
-        match secret_setting(line) {
-            Some(Setting::WholeLine) => {
-                clean.extend(line.last().filter(|byte| byte.is_ascii_whitespace()))
-            }
-            Some(Setting::Element(value)) => {
-                clean.extend(&line[..value.start]);
-                clean.extend(remove_from_settings(&line[value.end..]));
-            }
-            None => clean.extend(without_credentials_in_urls(line)),
+        if !is_xml && is_secret_line(line) {
+            clean.extend(line.last().filter(|byte| byte.is_ascii_whitespace()));
+        } else {
+            clean.extend(without_credentials_in_urls(line));
         }
     }
     clean
 }
 
-enum Setting {
-    WholeLine,
-    /// Where the text of an XML element lies.
-    Element(std::ops::Range<usize>),
+/// Empties each element that is named for a secret, and the `<value>` after a `<name>` that is.
+fn without_xml_secrets(text: &[u8]) -> Vec<u8> {
+    let (mut clean, mut last_name) = (Vec::new(), &[][..]);
+    // Each piece is a tag without its `<`, the text after it, and the next `<`.
+    for piece in text.split_inclusive(|&byte| byte == b'<') {
+        let (tag, rest) = piece.split_at(
+            piece
+                .iter()
+                .position(|&byte| byte == b'>')
+                .map_or(0, |at| at + 1),
+        );
+        let value = rest.strip_suffix(b"<").unwrap_or(rest);
+        let name = match tag.strip_suffix(b">").unwrap_or(tag) {
+            [b'/' | b'!', ..] => &[][..],
+            b"value" => last_name,
+            name => name,
+        };
+        if name == b"name" {
+            last_name = value;
+        }
+        let start = if is_secret(name, value) {
+            value.len()
+        } else {
+            0
+        };
+        clean.extend([tag, &rest[start..]].concat());
+    }
+    clean
 }
 
-fn secret_setting(line: &[u8]) -> Option<Setting> {
-    let is_secret = |name: &[u8], value: &[u8]| {
-        let unquoted = |text: &[u8]| -> Vec<u8> {
-            text.trim_ascii()
-                .iter()
-                .copied()
-                .filter(|byte| !b"\"'".contains(byte))
-                .collect()
-        };
-        let (name, value) = (unquoted(name).to_ascii_lowercase(), unquoted(value));
-        let is_public =
-            value.is_empty() || value.starts_with(b"${") || PUBLIC_VALUES.contains(&&value[..]);
-        // git's signing key is the name of a public one.
-        let has_secret_name = ends_with_secret_name(&name) && !name.ends_with(b"signingkey")
-            || name.ends_with(b"authident")
-            || name.ends_with(b"extraheader");
-        // Bundler names a setting after the server, and gives it `user:password`.
-        let is_login =
-            name.starts_with(b"bundle_") && value.contains(&b':') && find(&value, b"://").is_none();
-        (has_secret_name || is_login) && !is_public
-    };
-    if line.trim_ascii_start().starts_with(b"<") {
-        let closings = (0..line.len()).filter(|&at| line[at] == b'>');
-        let mut values = closings.map(|at| {
-            at + 1
-                ..at + 1
-                    + line[at + 1..]
-                        .iter()
-                        .take_while(|&&byte| byte != b'<')
-                        .count()
-        });
-        let secret = values.find(|value| is_secret(&line[..value.start - 1], &line[value.clone()]));
-        return secret.map(Setting::Element);
-    }
+fn is_secret_line(line: &[u8]) -> bool {
     let equals = line.iter().position(|&byte| byte == b'=');
-    let separator = [equals, find(line, b": ")].into_iter().flatten().min()?;
-    is_secret(&line[..separator], &line[separator + 1..]).then_some(Setting::WholeLine)
+    // Yarn 1 has only a blank between a name and its quoted value.
+    let blank = find(line, b" \"").filter(|&at| !line[..at].trim_ascii().contains(&b' '));
+    let separators = [equals, find(line, b": "), blank];
+    let separators = separators.into_iter().flatten();
+    let is_section = line.trim_ascii_start().starts_with(b"[");
+    !is_section
+        && separators
+            .min()
+            .is_some_and(|at| is_secret(&line[..at], &line[at + 1..]))
+}
+
+fn is_secret(name: &[u8], value: &[u8]) -> bool {
+    let unquoted = |text: &[u8]| -> Vec<u8> {
+        let bytes = text.trim_ascii().iter().copied();
+        bytes.filter(|byte| !b"\"'".contains(byte)).collect()
+    };
+    let (name, value) = (unquoted(name).to_ascii_lowercase(), unquoted(value));
+    let is_public =
+        value.is_empty() || value.starts_with(b"${") || PUBLIC_VALUES.contains(&&value[..]);
+    // git's signing key is the name of a public one.
+    let has_secret_name = ends_with_secret_name(&name) && !name.ends_with(b"signingkey")
+        || name.ends_with(b"authident")
+        || name.ends_with(b"extraheader");
+    // Bundler names a setting after the server, and gives it `user:password`.
+    let is_login =
+        name.starts_with(b"bundle_") && value.contains(&b':') && find(&value, b"://").is_none();
+    (has_secret_name || is_login) && !is_public
 }
 
 /// Each URL ends at a quote or a tag here, which are the file's own.
@@ -187,11 +205,20 @@ fn clean_urls(mut rest: &[u8]) -> Vec<u8> {
             clean.push(b'@');
         }
         let length = url_length(located);
-        clean.extend(up_to(&located[..length], b"?#"));
+        clean.extend(without_conda_token(up_to(&located[..length], b"?#")));
         rest = &located[length..];
     }
     clean.extend(rest);
     clean
+}
+
+/// `host/channel` for `host/t/TOKEN/channel`.
+fn without_conda_token(location: &[u8]) -> Vec<u8> {
+    let mut parts: Vec<_> = location.split(|&byte| byte == b'/').collect();
+    if let [_host, b"t", _token, _channel, ..] = parts[..] {
+        parts.drain(1..3);
+    }
+    parts.join(&b'/')
 }
 
 /// How much of `text` belongs to the URL that it continues, and not to the next in a list.
@@ -343,6 +370,7 @@ mod tests {
                 "https://a,https://b|https://c,direct",
             ),
             ("name=https://u:p@a/simple", "name=https://a/simple"),
+            ("https://h.test/t/SECRET/channel", "https://h.test/channel"),
             ("ssh://me:pw@h", "ssh://me@h"),
             ("me:SEC/R ET@proxy:3128", "proxy:3128"),
             ("me:pw@proxy", "proxy"),
@@ -399,6 +427,14 @@ mod tests {
             (
                 "<id>a</id><password>S</password><passphrase>T</passphrase>\n",
                 "<id>a</id><password></password><passphrase></passphrase>\n",
+            ),
+            (
+                "<password>\n  S\n</password>\n<name>Private-Token</name>\n<value>T</value><name>a</name><value>b</value>",
+                "<password></password>\n<name>Private-Token</name>\n<value></value><name>a</name><value>b</value>",
+            ),
+            (
+                "registry \"https://r.test\"\n\"//r.test/:_authToken\" \"S\"\n",
+                "registry \"https://r.test\"\n\n",
             ),
             (
                 "BUNDLE_GEMS__TEST: \"u:S\"\nBUNDLE_JOBS: \"4\"\n",

@@ -8,7 +8,7 @@ use crate::seccomp::{calls, legacy_calls};
 use crate::sys::notify::{Answer, Listener, Notification};
 use linux_raw_sys::ioctl::TIOCGPTPEER;
 use rustix::fd::{AsFd, OwnedFd, RawFd};
-use rustix::fs::OFlags;
+use rustix::fs::{MemfdFlags, OFlags, memfd_create};
 use rustix::io::{Errno, Result};
 
 pub struct Opens {
@@ -72,6 +72,11 @@ impl Opens {
                 str::from_utf8(number).ok()?.parse().ok()?,
                 flags,
             )?,
+            // glibc's `tmpfile` ignores TMPDIR. A memfd has no name either, and counts as memory.
+            None if path == b"/tmp" && flags.contains(OFlags::TMPFILE | OFlags::EXCL) => {
+                self.shared_memory.as_ref()?;
+                memfd_create(c"tmpfile", MemfdFlags::CLOEXEC)
+            }
             None => self
                 .shared_memory
                 .as_mut()?

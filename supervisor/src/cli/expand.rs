@@ -223,6 +223,13 @@ fn push_marked(word: &mut Vec<u8>, value: &[u8]) {
     word.push(MARK);
 }
 
+/// Whether a word has an unset variable after some other text.
+pub fn has_unset_inside(word: &OsStr) -> bool {
+    let word = word.as_bytes();
+    let start = word.iter().take_while(|&&byte| byte == MARK).count();
+    has_unset(word) && start < 2
+}
+
 fn has_unset(word: &[u8]) -> bool {
     let mut values = word.split(|&byte| byte == MARK).skip(1).step_by(2);
     values.any(<[u8]>::is_empty)

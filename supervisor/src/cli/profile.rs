@@ -239,6 +239,15 @@ fn parse(
                         flag.name()
                     ));
                 }
+                // Unlike one such as $NETRC, it names no place that may just not exist on this host.
+                Some(word)
+                    if matches!(id, Id::Hide | Id::ReadOnly) && expand::has_unset_inside(&word) =>
+                {
+                    return Err(invalid!(
+                        "{line}: a variable inside the path of {} is not set, so it would protect nothing",
+                        flag.name()
+                    ));
+                }
                 Some(word) if flag.takes_path() => match expander.paths(word, flag.is_list) {
                     Some(paths) => paths.into_iter().for_each(|path| add(Some(path))),
                     // The entry stays, since the flag may imply a rule that holds without the path.

@@ -121,6 +121,15 @@ fn explain(judge: &mut Judge<'_>, path: &Path, verb: Option<Access>) -> Option<O
     judge.obstacle(path, access, false)
 }
 
+/// Whether any blank in it is part of a name.
+fn is_one_path(clause: &[u8]) -> bool {
+    let path = Path::new(OsStr::from_bytes(clause));
+    let has_plain_name = path
+        .file_name()
+        .is_some_and(|name| !name.as_bytes().contains(&b' '));
+    path.exists() || has_plain_name && path.parent().is_some_and(Path::exists)
+}
+
 /// What a line quotes, or else the paths among its words, or else the name just before the error.
 fn names_in(line: &[u8]) -> Vec<&[u8]> {
     let quoted = quoted_in(line);
@@ -135,7 +144,7 @@ fn names_in(line: &[u8]) -> Vec<&[u8]> {
     let whole = clauses
         .iter()
         .copied()
-        .filter(|clause| clause.starts_with(b"/") && Path::new(OsStr::from_bytes(clause)).exists());
+        .filter(|clause| clause.starts_with(b"/") && is_one_path(clause));
     let mut names: Vec<_> = whole.collect();
     if names.is_empty() {
         let words = clauses

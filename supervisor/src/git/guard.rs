@@ -10,9 +10,11 @@ use super::saved::{self, Saved};
 use super::survey::{Indexes, MayWrite, Part, Survey};
 use crate::error::{Quoted, reason};
 use crate::log::BestEffort;
-use crate::paths::{Resolver, is_within, open_resolved};
+use crate::paths::{Resolver, is_beneath, is_within, open_resolved};
 use rustix::fs::{OFlags, lstat, renameat};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -334,14 +336,33 @@ fn references(survey: &Survey<'_>, saved: &BTreeMap<PathBuf, Saved>) -> Vec<(Pat
             .content()
             .filter(|_| part == Part::Config)
             .and_then(config::parse);
+        let work_tree = path
+            .parent()
+            .and_then(|folder| survey.git_folders.get(folder)?.as_ref());
         for setting in settings.unwrap_or_default() {
             if setting.key.starts_with(b"include") && setting.key.ends_with(b".path") {
                 found.push((path.with_file_name(setting.path()), Part::Config, false));
             } else if setting.key == b"core.hookspath" {
-                let work_tree = path
-                    .parent()
-                    .and_then(|folder| survey.git_folders.get(folder)?.as_ref());
                 found.extend(work_tree.map(|top| (top.join(setting.path()), Part::Hook, true)));
+            } else if runs_a_program(&setting) {
+                // A script that lies in the git folder is hidden state too.
+                let words = setting
+                    .value
+                    .iter()
+                    .flat_map(|it| it.split(|byte| b" \t!\"';".contains(byte)));
+                let scripts = words.map(|word| {
+                    work_tree
+                        .map_or(Path::new("/"), |top| top)
+                        .join(OsStr::from_bytes(word))
+                });
+                let is_hidden = |script: &PathBuf| {
+                    survey.git_folders.keys().any(|it| is_beneath(script, it)) && !script.is_dir()
+                };
+                found.extend(
+                    scripts
+                        .filter(is_hidden)
+                        .map(|script| (script, Part::Hook, false)),
+                );
             }
         }
     }

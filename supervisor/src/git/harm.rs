@@ -94,6 +94,7 @@ pub fn runs_a_program(setting: &Setting) -> bool {
         {
             false
         }
+        ("core", "hookspath") if value == "/dev/null" => false,
         ("credential", "username") => false,
         ("submodule", "update") => value.starts_with('!'),
         ("lfs", "path") | ("branch", "mergeoptions") => true,
@@ -149,6 +150,7 @@ mod tests {
             "[remote \"o\"]url=https://a.test/b",
             "[branch \"command\"]merge=refs/heads/a",
             "[core]fsmonitor=false",
+            "[core]hooksPath=/dev/null",
             "[pull]rebase",
             "[submodule \"a\"]update=rebase",
             "[remote \"o\"]partialclonefilter=blob:none",

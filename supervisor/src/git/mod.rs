@@ -4,10 +4,12 @@
 mod config;
 mod guard;
 mod harm;
+mod includes;
 mod index;
 mod repository;
 mod saved;
 mod survey;
 
 pub use guard::{Guard, Undone};
+pub use includes::resolve_includes;
 pub use repository::{outside_folder, top_of};

@@ -72,13 +72,12 @@ impl<'a> Survey<'a> {
             .iter()
             .for_each(|folder| survey.add_git_folder(folder, 0));
         for root in roots {
-            // A root may lie inside a repository's hidden state, or be a bare one.
-            if lstat(root.join("HEAD")).is_ok() && lstat(root.join("objects")).is_ok() {
-                survey.add_git_folder(root, 0);
-            }
             survey.add_work_tree(root, 0);
             // As `git clone` makes one.
-            for (name, _) in list(root).into_iter().filter(|(_, kind)| kind.is_dir()) {
+            for (name, _) in list(root)
+                .into_iter()
+                .filter(|(name, kind)| kind.is_dir() && name != ".git")
+            {
                 survey.add_work_tree(&root.join(name), 0);
             }
         }
@@ -97,6 +96,15 @@ impl<'a> Survey<'a> {
 
     fn add_work_tree(&mut self, folder: &Path, depth: usize) {
         let Ok(found) = lstat(folder.join(".git")) else {
+            // Git then takes the folder itself for a repository, if it looks like one.
+            let has = |name| lstat(folder.join(name)).is_ok();
+            if has("HEAD")
+                && (has("objects") || has("commondir"))
+                && depth < DEEPEST
+                && let Ok(folder) = folder.canonicalize()
+            {
+                self.add_git_folder(&folder, depth);
+            }
             return;
         };
         let Ok(top) = folder.canonicalize() else {

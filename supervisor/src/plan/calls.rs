@@ -48,6 +48,8 @@ pub enum CallRule {
 pub enum Service {
     /// Changes modes, owners, times and attributes where the job may write.
     Metadata,
+    /// Lets a folder keep its setgid bit, which under `--no-sharing` no file may have.
+    SetgidFolders,
     /// Opens the terminals that the job has made.
     Terminals,
     /// Gives the job a /dev/shm of its own.
@@ -126,6 +128,8 @@ impl<'a> Draft<'a> {
         if self.containment.confine.is_none() {
             self.caveat(OPEN_FILES);
         }
+        // A new folder inherits that bit, and `chmod u+w` on it then asks for it again.
+        self.serve(Service::SetgidFolders);
         if self.isolated {
             return;
         }

@@ -254,7 +254,7 @@ impl<'a> Finder<'a> {
             }
         }
         let name = named.path.as_os_str().as_bytes();
-        let is_special = |byte: &u8| b",?[{".contains(byte);
+        let is_special = |byte: &u8| b",:?[{".contains(byte);
         let looks_like_several = || {
             let existing = named.path.ancestors().find(|it| it.exists());
             name[existing.map_or(0, |it| it.as_os_str().len())..]
@@ -295,8 +295,16 @@ impl<'a> Finder<'a> {
             (Role::Hide, Kind::File) if named.is_optional && is_closed_to_caller(&path) => {
                 return Ok(true);
             }
-            (Role::Redact, _) => match redact::read(&path, named.variable.clone())? {
-                Some(redaction) => self.places.redactions.push(redaction),
+            (Role::Redact, _) => match redact::read(&path, named, self.places.home.as_deref())? {
+                Some((redaction, included)) => {
+                    self.places.redactions.push(redaction);
+                    let hidden = |path| Place {
+                        rank: named.rank,
+                        is_optional: named.is_optional,
+                        ..Place::implied(Role::Hide, path, Kind::File)
+                    };
+                    self.places.all.extend(included.into_iter().map(hidden));
+                }
                 None => return Ok(true),
             },
             _ => {}

@@ -48,6 +48,9 @@ pub fn filter(plan: &Plan, ids: &SupervisorIds) -> Filter {
     plan.calls
         .iter()
         .for_each(|&rule| refuse(&mut filter, rule, ids));
+    if plan.calls.contains(&CallRule::Sharing) && !plan.services.contains(&Service::SetgidFolders) {
+        chmod_with(&mut filter, libc::S_ISGID, SECCOMP_RET_ERRNO | EPERM as u32);
+    }
     plan.services
         .iter()
         .for_each(|&service| hand_to_broker(&mut filter, service));
@@ -100,6 +103,7 @@ fn hand_to_broker(filter: &mut Filter, service: Service) {
             filter.deny(&unserved_calls(), &[], ENOSYS);
             filter.add(&served_calls(), &[], notify);
         }
+        Service::SetgidFolders => chmod_with(filter, libc::S_ISGID, notify),
         Service::Terminals => {
             filter.add(
                 &calls![ioctl],
@@ -129,18 +133,14 @@ fn hand_to_broker(filter: &mut Filter, service: Service) {
     }
 }
 
-/// Only the calls that `shm_open` and `sem_open` make, since a signal can interrupt each that waits.
+/// Only the calls that `shm_open`, `sem_open` and `tmpfile` make, since a signal can interrupt each that waits.
 fn shared_memory(filter: &mut Filter) {
     let notify = SECCOMP_RET_USER_NOTIF;
     let reading = (libc::O_NOFOLLOW | libc::O_CLOEXEC) as u32;
     // musl adds these two.
     let with_musls = reading | libc::O_NONBLOCK as u32 | linux_raw_sys::general::O_LARGEFILE;
     for (open, flags) in OPENS {
-        filter.add(
-            &open,
-            &[HasAnyBit(flags, O_RDWR), HasNoBit(flags, __O_TMPFILE)],
-            notify,
-        );
+        filter.add(&open, &[HasAnyBit(flags, O_RDWR)], notify);
         filter.add(&open, &[In(flags, vec![reading, with_musls])], notify);
     }
     filter.add(&legacy_calls![link, unlink], &[], notify);
@@ -299,14 +299,17 @@ fn sharing(filter: &mut Filter) {
     setuid_files(filter);
 }
 
+fn chmod_with(filter: &mut Filter, bit: u32, action: u32) {
+    let by_path_or_fd = [legacy_calls![chmod], calls![fchmod]].concat();
+    filter.add(&by_path_or_fd, &[HasAnyBit(1, bit)], action);
+    filter.add(&calls![fchmodat, fchmodat2], &[HasAnyBit(2, bit)], action);
+}
+
 fn setuid_files(filter: &mut Filter) {
     let sets_id = |index| -> Argument { HasAnyBit(index, libc::S_ISUID | libc::S_ISGID) };
-    filter.deny(
-        &[&legacy_calls![chmod, creat, mknod][..], &calls![fchmod]].concat(),
-        &[sets_id(1)],
-        EPERM,
-    );
-    filter.deny(&calls![fchmodat, fchmodat2, mknodat], &[sets_id(2)], EPERM);
+    chmod_with(filter, libc::S_ISUID, SECCOMP_RET_ERRNO | EPERM as u32);
+    filter.deny(&legacy_calls![creat, mknod], &[sets_id(1)], EPERM);
+    filter.deny(&calls![mknodat], &[sets_id(2)], EPERM);
     for (open, flags) in OPENS {
         filter.deny(
             &open,

@@ -233,9 +233,14 @@ impl Sandbox {
         if let Some(sockets) = sockets {
             broker.add(sockets);
         }
-        if let (Some(rules), true) = (&plan.files, has(Service::Metadata)) {
+        if has(Service::Metadata) || has(Service::SetgidFolders) {
             broker.add(Metadata {
-                rules: rules.clone(),
+                rules: if has(Service::Metadata) {
+                    plan.files.clone()
+                } else {
+                    None
+                },
+                only_folders_are_setgid: has(Service::SetgidFolders),
                 refused: self.denied.metadata.clone(),
             });
         }

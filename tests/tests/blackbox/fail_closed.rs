@@ -39,6 +39,8 @@ fn a_profiles_line_means_what_it_would_in_a_shell() {
     }
     for line in [
         "--hide ~/.ssh,~/.aws",
+        "--hide ~/.ssh:~/.aws",
+        "--hide /mnt/$UNSET/.ssh",
         "--hide $(pwd)/home",
         "--hide ~/.{ssh,aws}",
     ] {

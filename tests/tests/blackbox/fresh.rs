@@ -64,6 +64,17 @@ fn files_and_trees_are_copied_in_as_the_jobs_own() {
 }
 
 #[test]
+fn folders_stay_setgid_in_such_a_workspace_and_no_file_becomes_so() {
+    everywhere(|dir, flags| {
+        dir.shell("mkdir -p team; chmod 2777 team");
+        let text = "cd $(mktemp -dp .); mkdir d; touch f; chmod u+w d && chmod 755 d; chmod g+s f; chmod u+s d; stat -c %a d f";
+        let result = dir.json(&format!("{flags} --cwd team -c 'umask 22; {text}'"));
+        assert_eq!(result["stdout"], "2755\n644\n", "{result}");
+        assert_eq!(result["stderr"].as_str().unwrap().lines().count(), 2);
+    });
+}
+
+#[test]
 fn copying_in_is_not_charged_to_the_job() {
     everywhere(|dir, flags| {
         dir.shell("mkdir big; cd big; for n in $(seq 600); do printf %16384s >$n; done");

@@ -56,6 +56,13 @@ fn c() {
 }
 
 #[test]
+fn c_with_a_temporary_file() {
+    let source = r#"#include <stdio.h>
+int main(void) { int n; FILE *f = tmpfile(); fputs("1000000", f); rewind(f); fscanf(f, "%d", &n); printf("%d\n", n); }"#;
+    passes("cc", ("main.c", source), "", "cc main.c && ./a.out");
+}
+
+#[test]
 fn the_recursion_is_too_deep_for_a_usual_stack() {
     if needs_programs(&["gcc"]) && needs_landlock(1) {
         let dir = TestDir::new();

@@ -13,13 +13,17 @@ use crate::sys::notify::{Answer, Listener, Notification};
 use curfew_proxy::Record;
 use request::{Change, Request};
 use rustix::fd::OwnedFd;
-use rustix::fs::{AtFlags, chmod, chownat, removexattr, setxattr, utimensat};
+use rustix::fs::{
+    AtFlags, FileType, Mode, chmod, chownat, fstat, removexattr, setxattr, utimensat,
+};
 use rustix::io::{Errno, Result};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 pub struct Metadata {
-    pub rules: FileRules,
+    /// `None` where mounts hold them, or there are none.
+    pub rules: Option<FileRules>,
+    pub only_folders_are_setgid: bool,
     pub refused: Record<PathBuf>,
 }
 
@@ -36,6 +40,14 @@ impl Handler for Metadata {
                 if !listener.is_waiting(call.id) || !self.may_change(&file) {
                     return Err(Errno::PERM);
                 }
+                let is_setgid =
+                    matches!(request.change, Change::Mode(mode) if mode.contains(Mode::SGID));
+                if is_setgid
+                    && self.only_folders_are_setgid
+                    && !FileType::from_raw_mode(fstat(&file)?.st_mode).is_dir()
+                {
+                    return Err(Errno::PERM);
+                }
                 apply(&request.change, &file)
             })
         });
@@ -46,6 +58,9 @@ impl Handler for Metadata {
 
 impl Metadata {
     fn may_change(&self, file: &OwnedFd) -> bool {
+        let Some(rules) = &self.rules else {
+            return true;
+        };
         let Ok(path) = std::fs::read_link(of_fd(file)) else {
             return false;
         };
@@ -53,7 +68,7 @@ impl Metadata {
         let name = path.as_os_str().as_bytes();
         let is_nameless =
             path.is_relative() || name.starts_with(b"/memfd:") && name.ends_with(b" (deleted)");
-        if is_nameless || self.rules.level_at(&path) == Level::Write {
+        if is_nameless || rules.level_at(&path) == Level::Write {
             return true;
         }
         self.refused.add(path);

@@ -7,7 +7,7 @@ use serde_json::json;
 
 const CREDENTIALS: &str = ".ssh/id_ed25519 .ssh/work/key .gnupg/private-keys-v1.d/k .aws/credentials \
     .git-credentials .netrc .config/gh/hosts.yml .config/gcloud/adc.json .kube/config .docker/config.json \
-    .cargo/credentials.toml .pypirc .password-store/a.gpg .mozilla/firefox/logins.json .bash_history \
+    .cargo/credentials.toml .pypirc .password-store/a.gpg .mozilla/firefox/logins.json .bash_history .histfile .ssh/config_key \
     .claude/.credentials.json .codex/auth.json .cache/huggingface/token";
 
 fn plant(names: &str) -> String {
@@ -36,8 +36,7 @@ fn credentials_are_unreadable_wherever_the_job_starts() {
 #[test]
 fn variables_and_links_that_move_credentials_are_followed() {
     everywhere(|account| {
-        let names =
-            "xdg/gh/hosts.yml rust/credentials.toml k/one k/two dotfiles/netrc dotfiles/ssh/key";
+        let names = "xdg/gh/hosts.yml xdg/op/config .config/helm/a rust/credentials.toml k/one k/two dotfiles/netrc dotfiles/ssh/key";
         account.bare(&plant(names));
         account.bare("cd; ln -s dotfiles/netrc .netrc; ln -s dotfiles/ssh .ssh");
         let before = "export XDG_CONFIG_HOME=~/xdg CARGO_HOME=~/rust KUBECONFIG=~/k/one:~/k/two";
@@ -70,6 +69,24 @@ fn a_mixed_file_keeps_its_settings_and_loses_its_token() {
         let output = result["stdout"].as_str().unwrap();
         assert!(
             output.contains("registry=http://index.test/") && !output.contains("SECRET"),
+            "{result}"
+        );
+    });
+}
+
+#[test]
+fn gits_includes_keep_their_settings_and_lose_their_tokens() {
+    everywhere(|account| {
+        account.bare(
+            "cd; git config -f .local user.name Local; git config -f .local github.token SECRET
+            git config -f .work user.email work@example.test
+            git config --global include.path .local; git config --global --add include.path .work",
+        );
+        let text = "cat ~/.local; git config -l; git config user.name; git config user.email";
+        let result = account.job(text);
+        let output = result["stdout"].as_str().unwrap();
+        assert!(
+            !output.contains("SECRET") && output.ends_with("Local\nwork@example.test\n"),
             "{result}"
         );
     });
