@@ -21,9 +21,11 @@ fn the_generated_files_are_up_to_date() {
 
 #[test]
 fn the_npm_package_has_the_pairs_version() {
-    let manifest = fs::read(repository().join("clients/node/package.json")).unwrap();
-    let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
-    assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
+    for path in ["package.json", "clients/node/package.json"] {
+        let manifest = fs::read(repository().join(path)).unwrap();
+        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
+        assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
+    }
 }
 
 #[test]
