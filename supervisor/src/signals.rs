@@ -1,13 +1,11 @@
 //! What each signal means to the supervisor, and what it is called.
 
 use crate::sys;
+use crate::sys::signal::{FIRST_REAL_TIME, LAST};
 use rustix::process::Signal;
 
 /// These cancel the job, unless `--forward` names them. Every other one is passed on.
 pub const CANCELLING: [Signal; 4] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT];
-
-/// The highest signal number on the architectures that Curfew runs on.
-const LAST: i32 = 64;
 
 /// What becomes of the signals that the supervisor gets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,7 +38,7 @@ pub fn can_be_passed(signal: Signal) -> bool {
 pub fn name(signal: i32) -> String {
     match (
         signal_hook::low_level::signal_name(signal),
-        signal - libc::SIGRTMIN(),
+        signal - FIRST_REAL_TIME,
     ) {
         (Some(name), _) => name.into(),
         _ if signal == libc::SIGSTKFLT => "SIGSTKFLT".into(),

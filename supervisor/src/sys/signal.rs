@@ -10,29 +10,34 @@ use std::mem::offset_of;
 use std::ptr;
 use std::time::Duration;
 
-pub struct SignalSet(libc::sigset_t);
+/// SIGRTMIN as shells and glibc's programs number it. musl starts at 35, and leaves 34 out of its sets.
+pub const FIRST_REAL_TIME: i32 = 34;
+/// The highest number on the architectures that Curfew runs on.
+pub const LAST: i32 = 64;
+
+/// As the kernel takes one: a bit for each signal, from 1 up.
+pub struct SignalSet(u64);
+
+fn bit(number: i32) -> u64 {
+    1 << (number - 1)
+}
 
 impl SignalSet {
     pub fn of(signals: impl IntoIterator<Item = Signal>) -> Self {
-        let mut set = libc::sigset_t::zeroed();
-        for signal in signals {
-            // SAFETY: a valid set and signal.
-            unsafe { libc::sigaddset(&mut set, signal.as_raw()) };
-        }
-        Self(set)
+        Self(
+            signals
+                .into_iter()
+                .fold(0, |set, signal| set | bit(signal.as_raw())),
+        )
     }
 
+    /// But for the two that every libc keeps for its threads.
     pub fn all() -> Self {
-        let mut set = libc::sigset_t::zeroed();
-        // SAFETY: a valid set.
-        unsafe { libc::sigfillset(&mut set) };
-        Self(set)
+        Self(!(bit(32) | bit(33)))
     }
 
-    pub fn without(mut self, signal: Signal) -> Self {
-        // SAFETY: a valid set and signal.
-        unsafe { libc::sigdelset(&mut self.0, signal.as_raw()) };
-        self
+    pub fn without(self, signal: Signal) -> Self {
+        Self(self.0 & !bit(signal.as_raw()))
     }
 
     pub fn block(&self) {
@@ -51,9 +56,17 @@ impl SignalSet {
 
     /// Returns the mask from before.
     fn mask(&self, how: c_int) -> Self {
-        let mut old = libc::sigset_t::zeroed();
-        // SAFETY: two valid sets.
-        unsafe { libc::sigprocmask(how, &self.0, &mut old) };
+        let mut old = 0u64;
+        // SAFETY: two valid sets of that size.
+        unsafe {
+            libc::syscall(
+                libc::SYS_rt_sigprocmask,
+                how,
+                &self.0,
+                &mut old,
+                size_of::<u64>(),
+            )
+        };
         Self(old)
     }
 }
@@ -64,8 +77,16 @@ pub struct SignalQueue(OwnedFd);
 impl SignalQueue {
     pub fn new(signals: &SignalSet) -> Result<Self> {
         signals.block();
-        // SAFETY: a valid set.
-        let fd = checked(unsafe { libc::signalfd(-1, &signals.0, libc::SFD_CLOEXEC) })?;
+        // SAFETY: a valid set of that size.
+        let fd = checked(unsafe {
+            libc::syscall(
+                libc::SYS_signalfd4,
+                -1,
+                &signals.0,
+                size_of::<u64>(),
+                libc::SFD_CLOEXEC,
+            ) as c_int
+        })?;
         // SAFETY: the fd is new, and nothing else owns it.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) }))
     }
@@ -100,8 +121,8 @@ pub struct Received {
 
 /// A named or real-time signal. `None` for those that libc keeps for itself.
 pub fn from_number(number: i32) -> Option<Signal> {
-    let is_real_time = (libc::SIGRTMIN()..=libc::SIGRTMAX()).contains(&number);
-    // SAFETY: the number is in the range that libc leaves to programs.
+    let is_real_time = (FIRST_REAL_TIME..=LAST).contains(&number);
+    // SAFETY: libc leaves these to programs. musl sends 34 only for its `setuid` and kin, which we never call.
     let real_time = || is_real_time.then(|| unsafe { Signal::from_raw_unchecked(number) });
     Signal::from_named_raw(number).or_else(real_time)
 }

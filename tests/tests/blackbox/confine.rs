@@ -127,15 +127,15 @@ fn confine_all_follows_the_systems_own_links() {
 }
 
 #[test]
-fn an_empty_root_keeps_the_systems_links() {
+fn untrusted_keeps_the_systems_links_and_devices_on_an_older_kernel() {
     if !needs_kernel(Kernel::Linux6_12) {
         return;
     }
-    let script = "mkdir -p job run/real; ln -s real run/link; echo found >run/real/file; ln -s $PWD/run/link/file /etc/linked
-        supervisor --profile untrusted --cwd job -c 'cat /etc/linked; echo out >/dev/stdout; reach write /dev/null read /dev/ptmx write /x read /root'; rm /etc/linked";
+    let script = "mkdir -p job run/real; ln -s real run/link; echo found >run/real/file; ln -sf $PWD/run/link/file /etc/protocols
+        supervisor --profile untrusted --cwd job -c 'cat /etc/protocols; echo out >/dev/stdout; reach write /dev/null read /dev/ptmx write /x read /root'; rm /etc/protocols";
     assert_eq!(
         Guest::root(Kernel::Linux6_12).shell_clean(script).words(),
-        "found out ok ok EROFS ENOENT"
+        "found out ok ok EROFS EACCES"
     );
 }
 
