@@ -3,8 +3,9 @@
 use httparse::{EMPTY_HEADER, Header};
 use std::collections::BTreeSet;
 
-/// Fields about one connection, which a proxy does not pass on.
-const HOP_BY_HOP: [&str; 7] = [
+/// Fields about one connection, which a proxy does not pass on. Our own `Connection` names the first.
+const HOP_BY_HOP: [&str; 8] = [
+    "close",
     "connection",
     "keep-alive",
     "proxy-authenticate",

@@ -76,7 +76,7 @@ impl Cgroup {
             OFlags::WRONLY | OFlags::CLOEXEC,
             Mode::empty(),
         )
-        .inspect_err(|_| remove_tree(parent.as_fd(), &name, DEEPEST).or_log("remove the cgroup"))
+        .inspect_err(|_| remove_both_levels(parent.as_fd(), &name).or_log("remove the cgroup"))
         .cannot(failure)?;
         Ok(Self {
             shown,
@@ -142,7 +142,7 @@ impl Cgroup {
     pub fn remove(&self) -> std::result::Result<(), String> {
         let deadline = Instant::now() + REMOVAL_TIMEOUT;
         loop {
-            match remove_tree(self.parent.as_fd(), &self.name, DEEPEST) {
+            match remove_both_levels(self.parent.as_fd(), &self.name) {
                 Ok(()) | Err(Errno::NOENT) => return Ok(()),
                 Err(Errno::BUSY) if Instant::now() < deadline => {
                     self.kill();
@@ -253,6 +253,13 @@ fn remove_stale(parent: BorrowedFd<'_>) {
             remove_tree(parent, &name, DEEPEST).or_log("remove an abandoned cgroup");
         }
     }
+}
+
+/// It takes no fd unless the job has made cgroups of its own, so it works when we have run out of them.
+fn remove_both_levels(parent: BorrowedFd<'_>, name: &str) -> Result<()> {
+    unlinkat(parent, format!("{name}/{INNER}"), AtFlags::REMOVEDIR)
+        .and_then(|()| unlinkat(parent, name, AtFlags::REMOVEDIR))
+        .or_else(|_| remove_tree(parent, name, DEEPEST))
 }
 
 /// The kernel refuses to remove a cgroup that has a process.
