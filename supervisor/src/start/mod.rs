@@ -21,9 +21,12 @@ use crate::sys::spawn::Group;
 use crate::track::{Cgroup, Setup, Tracking};
 use crate::{policy, stdio, sys};
 use curfew_policy::Verdict;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::{AsFd, AsRawFd, OwnedFd};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Signal, set_parent_process_death_signal, setpgid};
+use rustix::process::{
+    Pid, PidfdFlags, Signal, pidfd_open, set_parent_process_death_signal, setpgid,
+};
 use rustix::stdio::{stderr, stdin, stdout};
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -123,16 +126,21 @@ pub fn start(
         &|| io.streams.iter().filter_map(inode).collect(),
         at,
     );
-    let attach = || {
-        job.expect_traps()
+    let mut tracer = None;
+    if gate.is_some() {
+        match job
+            .expect_traps()
             .and_then(|()| Tracer::attach(leader, plan.mounts.is_some()))
-    };
-    let tracer = gate
-        .is_some()
-        .then(attach)
-        .transpose()
-        .cannot("trace the job for --explain");
-    let tracer = tracer.inspect_err(|_| job.destroy().or_log("end the job"))?;
+        {
+            Ok(attached) => tracer = Some(attached),
+            // The launcher has failed or was killed, and the event loop will say which.
+            Err(_) if ends_at_once(leader) => {}
+            Err(errno) => {
+                job.destroy().or_log("end the job");
+                Err(errno).cannot("trace the job for --explain")?
+            }
+        }
+    }
     drop(gate);
 
     // The job has inherited the caller's group and directory by now. We would keep the latter from
@@ -291,4 +299,18 @@ fn hold_launcher(sandbox: &mut Sandbox) -> Result<OwnedFd, Error> {
         .push(format!("--await-fd={}", launchers.as_raw_fd()).into());
     sandbox.launcher_fds.push(launchers);
     Ok(ours)
+}
+
+/// Whether a child has exited, or is about to. It is left unreaped.
+fn ends_at_once(child: Pid) -> bool {
+    const TIME_TO_EXIT: Timespec = Timespec {
+        tv_sec: 1,
+        tv_nsec: 0,
+    };
+    pidfd_open(child, PidfdFlags::empty()).is_ok_and(|process| {
+        poll(
+            &mut [PollFd::new(&process, PollFlags::IN)],
+            Some(&TIME_TO_EXIT),
+        ) == Ok(1)
+    })
 }
