@@ -180,7 +180,7 @@ fn observe(
         .iter()
         .map(|word| word.as_encoded_bytes());
     seen.command_names_home =
-        words.any(|word| word.contains(&b'~') || memchr::memmem::find(word, b"HOME").is_some());
+        words.any(|word| word.contains(&b'~') || word.windows(4).any(|part| part == b"HOME"));
     seen.thread_failures = thread::failures();
     seen
 }

@@ -50,6 +50,7 @@ mod thread;
 mod track;
 pub mod units;
 
+pub use sys::allocator::Allocator;
 pub use sys::process::arguments;
 
 use cli::{Arguments, Id, Mode};

@@ -16,6 +16,5 @@ extern "C" fn main(count: c_int, argv: *const *const c_char) -> c_int {
     curfew_supervisor::run(words.into_iter().map(Into::into))
 }
 
-/// musl's own allocator maps and unmaps memory for small blocks, hundreds of times in one start.
 #[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+static ALLOCATOR: curfew_supervisor::Allocator = curfew_supervisor::Allocator;

@@ -76,7 +76,7 @@ impl Resolver {
         if path.len() >= libc::PATH_MAX as usize {
             return Err(Errno::NAMETOOLONG);
         }
-        let mut ends = memchr::memrchr_iter(b'/', path).take_while(|&end| end > 0);
+        let mut ends = (1..path.len()).rev().filter(|&end| path[end] == b'/');
         let known = ends.find_map(|end| Some((end, self.folders.get(&path[..end])?.clone())));
         let root = || Resolved {
             path: "/".into(),

@@ -34,8 +34,8 @@ pub struct Expander<'a> {
 /// A word as plain text, in which an unset variable is nothing.
 pub fn text(word: OsString) -> OsString {
     let mut bytes = word.into_vec();
-    while let Some(at) = memchr::memchr(MARK, &bytes) {
-        bytes.remove(at);
+    if bytes.contains(&MARK) {
+        bytes.retain(|&byte| byte != MARK);
     }
     OsString::from_vec(bytes)
 }

@@ -75,7 +75,7 @@ fn read_entries(index: &[u8], hash_bytes: usize, folders: &mut BTreeSet<Vec<u8>>
 }
 
 fn parent(name: &[u8]) -> &[u8] {
-    &name[..memchr::memrchr(b'/', name).unwrap_or(0)]
+    &name[..name.iter().rposition(|&byte| byte == b'/').unwrap_or(0)]
 }
 
 fn varint(rest: &mut &[u8]) -> Option<usize> {

@@ -28,7 +28,9 @@ pub struct Complaint {
 
 #[derive(Default)]
 pub struct Complaints {
-    phrases: Vec<Finder<'static>>,
+    phrases: Vec<&'static str>,
+    /// Made at the first output, since that probes the CPU, which is slow in a VM.
+    finders: Vec<Finder<'static>>,
     /// The end of what was searched, and then the line that is not complete yet.
     text: Vec<u8>,
     searched: usize,
@@ -38,16 +40,17 @@ pub struct Complaints {
 impl Complaints {
     pub fn with(phrases: &[&'static str]) -> Self {
         Self {
-            phrases: phrases
-                .iter()
-                .map(|phrase| Finder::new(phrase.as_bytes()))
-                .collect(),
+            phrases: phrases.into(),
             ..Self::default()
         }
     }
 
     pub fn read(&mut self, bytes: &[u8]) {
-        if self.phrases.is_empty() {
+        if bytes.is_empty() {
+            return;
+        }
+        self.finders.extend(self.phrases.drain(..).map(Finder::new));
+        if self.finders.is_empty() {
             return;
         }
         self.text.extend_from_slice(bytes);
@@ -69,9 +72,9 @@ impl Complaints {
         let line_start =
             |at: usize| memchr::memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
         let hits = self
-            .phrases
+            .finders
             .iter()
-            .flat_map(|phrase| phrase.find_iter(&text[start..]).take(MOST_COMPLAINTS));
+            .flat_map(|finder| finder.find_iter(&text[start..]).take(MOST_COMPLAINTS));
         for first in BTreeSet::from_iter(hits.map(|at| line_start(start + at))) {
             let line = text[first..]
                 .split(|&byte| byte == b'\n')

@@ -17,11 +17,10 @@ type Listing = Rc<[u8]>;
 
 /// Each name, and whether it is a folder.
 fn entries(listing: &[u8]) -> impl Iterator<Item = (&OsStr, bool)> {
-    let mut start = 0;
-    memchr::memchr2_iter(b'/', 0, listing).map(move |end| {
-        let name = &listing[std::mem::replace(&mut start, end + 1)..end];
-        (OsStr::from_bytes(name), listing[end] == b'/')
-    })
+    let entries = listing.split_inclusive(|&byte| byte == b'/' || byte == 0);
+    entries
+        .filter_map(<[u8]>::split_last)
+        .map(|(&end, name)| (OsStr::from_bytes(name), end == b'/'))
 }
 
 /// Lists each folder once.

@@ -1,5 +1,6 @@
 //! The kernel calls that rustix does not make safe.
 
+pub mod allocator;
 pub mod clock;
 pub mod fd;
 pub mod file_access;
