@@ -117,7 +117,7 @@ flags! {
         InheritEnv: flag("inherit-env", "", "pass all variables on"),
         NoEnvDefaults: flag("no-env-defaults", "", "add no PATH, LANG or CI of the supervisor's own"),
         Home: flag("home", "DIR", "set HOME for the job, also under --scratch").modes(POLICY),
-        SessionFd: flag("session-fd", "N", "carry the shell's directory and exported variables from job to job in this file").modes(JOB),
+        SessionFd: flag("session-fd", "N", "carry the shell's directory and variables from job to job, in this file").modes(JOB),
         Scratch: flag("scratch", "", "give the job a fresh HOME and TMPDIR, removed afterwards").common(),
         Fresh: flag("fresh", "", "run the job in a new, empty folder, removed afterwards").common(),
         CopyIn: flag("copy-in", "PATH[:NAME]", "as --fresh, and copy a file or a tree into that folder").list(),
