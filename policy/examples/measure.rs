@@ -24,7 +24,7 @@ const SHAPES: [(&str, &str, &str, &str); 5] = [
         "]\nEND",
     ),
 ];
-const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
+const SIZES: [usize; 3] = [5_000, 50_000, 500_000];
 
 fn fastest(text: &str, runs: usize) -> Duration {
     let cwd = env::current_dir().expect("a working directory");
