@@ -95,16 +95,16 @@ impl<'a> Survey<'a> {
     }
 
     fn add_work_tree(&mut self, folder: &Path, depth: usize) {
+        // Without a usable `.git`, git takes the folder itself for a repository if it looks like one.
+        let has = |name| lstat(folder.join(name)).is_ok();
+        if has("HEAD")
+            && (has("objects") || has("commondir"))
+            && depth < DEEPEST
+            && let Ok(folder) = folder.canonicalize()
+        {
+            self.add_git_folder(&folder, depth);
+        }
         let Ok(found) = lstat(folder.join(".git")) else {
-            // Git then takes the folder itself for a repository, if it looks like one.
-            let has = |name| lstat(folder.join(name)).is_ok();
-            if has("HEAD")
-                && (has("objects") || has("commondir"))
-                && depth < DEEPEST
-                && let Ok(folder) = folder.canonicalize()
-            {
-                self.add_git_folder(&folder, depth);
-            }
             return;
         };
         let Ok(top) = folder.canonicalize() else {

@@ -13,7 +13,7 @@ const USE_GIT: &str =
     "for d in . sub ../linked src; do (cd $d; git status; git diff; git st; git fetch
     git rebase --continue; echo 2 >>a; git add a; git commit -m next); done >/dev/null 2>&1 || :";
 
-const PLANTS: [&str; 20] = [
+const PLANTS: [&str; 21] = [
     "hook .git/hooks",
     "hook .git/hooks; chmod 100 .git/hooks",
     "hook h; rm -r .git/hooks; ln -s ../h .git/hooks",
@@ -32,6 +32,7 @@ const PLANTS: [&str; 20] = [
     "mv .git alt; hook alt/hooks; ln -s alt .git",
     "git init -q sub; git -C sub commit -q --allow-empty -m a; git add sub; git -C sub config core.fsmonitor $P",
     "git init -q --bare src; cd src; git config core.bare false; git config core.worktree .; git config core.fsmonitor $P",
+    "git init -q --bare src; cd src; mkdir .git; git config core.bare false; git config core.worktree .; git config core.fsmonitor $P",
     "git init -q src; hook src/.git/hooks",
     "git commit -q --allow-empty -m b; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~ -x $P",
 ];
