@@ -148,7 +148,8 @@ fn observe(
     let mut judge = Judge::new(&run.plan, run.host.places.home.as_deref());
     diagnosis::note_passed_over(run, &mut seen);
     let traced = tracer.into_iter().flat_map(|tracer| tracer.refused);
-    let attempts = traced.chain(denied.brokered.list()).chain(
+    let brokered = denied.brokered.iter().flat_map(|record| record.list());
+    let attempts = traced.chain(brokered).chain(
         denied
             .metadata
             .list()

@@ -12,6 +12,7 @@ use rustix::fs::{
 use rustix::io::{Errno, Result};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -198,6 +199,19 @@ impl CallersFile {
             None => openat(CWD, &self.given, flags, creation_mode(flags)),
         })
     }
+}
+
+/// A file's first `most` bytes. `None` unless it is a regular file, since opening a device may have effects.
+pub fn read_start(resolved: &Path, most: u64) -> Option<Vec<u8>> {
+    let file = resolved
+        .is_file()
+        .then(|| open_resolved(resolved, OFlags::NONBLOCK | OFlags::NOCTTY))?;
+    let mut start = Vec::new();
+    std::fs::File::from(file.ok()?)
+        .take(most)
+        .read_to_end(&mut start)
+        .ok()?;
+    Some(start)
 }
 
 #[cfg(test)]

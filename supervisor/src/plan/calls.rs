@@ -26,6 +26,8 @@ pub enum CallRule {
     TruncateByPath,
     /// Changing a file's mode, owner or times.
     Metadata,
+    /// Giving any file, even a folder, the setgid bit.
+    SetgidModes,
     /// Putting input into a terminal.
     Typing,
     /// Any but UNIX sockets, and those that list interfaces.
@@ -129,7 +131,9 @@ impl<'a> Draft<'a> {
             self.caveat(OPEN_FILES);
         }
         // A new folder inherits that bit, and `chmod u+w` on it then asks for it again.
-        self.serve(Service::SetgidFolders);
+        if self.serve(Service::SetgidFolders).is_some() {
+            self.forbid(CallRule::SetgidModes);
+        }
         if self.isolated {
             return;
         }

@@ -3,11 +3,9 @@
 use super::places::Fault;
 use crate::git::resolve_includes;
 use crate::host::Redaction;
-use crate::paths::open_resolved;
+use crate::paths::read_start;
 use crate::secrets;
 use crate::settings::NamedPath;
-use rustix::fs::OFlags;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub const MOST_BYTES: u64 = 1 << 20;
@@ -55,16 +53,9 @@ pub fn read(
 
 /// Empty unless it is a regular file that we can read.
 fn read_text(path: &Path) -> Result<Vec<u8>, Fault> {
-    let mut text = Vec::new();
-    if path.is_file()
-        && let Ok(file) = open_resolved(path, OFlags::NONBLOCK)
-    {
-        let read = std::fs::File::from(file)
-            .take(MOST_BYTES + 1)
-            .read_to_end(&mut text);
-        if read.is_ok_and(|length| length as u64 > MOST_BYTES) {
-            return Err(Fault::TooLarge);
-        }
+    let text = read_start(path, MOST_BYTES + 1).unwrap_or_default();
+    if text.len() as u64 > MOST_BYTES {
+        return Err(Fault::TooLarge);
     }
     Ok(text)
 }

@@ -6,13 +6,11 @@
 use super::places::Finder;
 use crate::command::{Command, is_bourne_shell};
 use crate::environment::Environment;
-use crate::paths::{Kind, is_within, open_resolved};
+use crate::paths::{Kind, is_within, read_start};
 use crate::settings::Role;
 use curfew_policy::shell::{Scanner, Step};
-use rustix::fs::OFlags;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -58,19 +56,6 @@ pub fn interpreter_of(script: &Path) -> Option<PathBuf> {
         .filter(|word| !word.is_empty());
     let word = words.find(|word| !word.ends_with(b"/env") && !word.starts_with(b"-"))?;
     Some(OsStr::from_bytes(word).into())
-}
-
-/// `None` unless it is a regular file, since opening a device may have effects.
-fn read_start(resolved: &Path, most: u64) -> Option<Vec<u8>> {
-    let file = resolved
-        .is_file()
-        .then(|| open_resolved(resolved, OFlags::NONBLOCK | OFlags::NOCTTY))?;
-    let mut start = Vec::new();
-    std::fs::File::from(file.ok()?)
-        .take(most)
-        .read_to_end(&mut start)
-        .ok()?;
-    Some(start)
 }
 
 /// The programs that a command starts. Of a shell's text, which may be a stranger's, only those that

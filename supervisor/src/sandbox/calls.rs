@@ -48,9 +48,6 @@ pub fn filter(plan: &Plan, ids: &SupervisorIds) -> Filter {
     plan.calls
         .iter()
         .for_each(|&rule| refuse(&mut filter, rule, ids));
-    if plan.calls.contains(&CallRule::Sharing) && !plan.services.contains(&Service::SetgidFolders) {
-        chmod_with(&mut filter, libc::S_ISGID, SECCOMP_RET_ERRNO | EPERM as u32);
-    }
     plan.services
         .iter()
         .for_each(|&service| hand_to_broker(&mut filter, service));
@@ -79,6 +76,7 @@ fn refuse(filter: &mut Filter, rule: CallRule, ids: &SupervisorIds) {
             &[],
             EPERM,
         ),
+        CallRule::SetgidModes => chmod_with(filter, libc::S_ISGID, not_permitted),
         CallRule::Typing => filter.deny(&calls![ioctl], &[In(1, vec![TIOCSTI, TIOCLINUX])], EPERM),
         CallRule::NetworkSockets => network::allow_only(filter, &[]),
         CallRule::NonIpSockets => network::allow_only(filter, &network::IP_FAMILIES),

@@ -56,7 +56,7 @@ pub struct Denied {
     /// The files whose mode, owner or times it tried to change.
     pub metadata: Record<PathBuf>,
     /// Under `--explain`: what its rules deny, among the calls that the broker let proceed.
-    pub brokered: Record<(PathBuf, Access)>,
+    pub brokered: Option<Record<(PathBuf, Access)>>,
 }
 
 /// The front, and the process group that it shares with the caller.
@@ -247,7 +247,7 @@ impl Sandbox {
         if let (Some(rules), true) = (&plan.files, plan.is_traced) {
             broker.add(BrokeredAttempts {
                 rules: rules.clone(),
-                refused: self.denied.brokered.clone(),
+                refused: self.denied.brokered.insert(Record::default()).clone(),
             });
         }
         // The filter sends these three only the calls that the plan has for them.
