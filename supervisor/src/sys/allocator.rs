@@ -3,18 +3,57 @@
 //! musl's allocator maps and unmaps memory for small blocks, hundreds of times in one start. dlmalloc
 //! does not, but it copies a large block to grow it, and keeps the old one. So each serves one kind.
 
-use dlmalloc::GlobalDlmalloc;
+use super::fork::has_threads;
+use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::UnsafeCell;
+use std::sync::Mutex;
 
 const LARGE: usize = 128 << 10;
 
 pub struct Allocator;
 
 fn serving(size: usize) -> &'static dyn GlobalAlloc {
-    if size < LARGE {
-        &GlobalDlmalloc
-    } else {
-        &System
+    if size < LARGE { &SMALL_BLOCKS } else { &System }
+}
+
+static SMALL_BLOCKS: SmallBlocks = SmallBlocks {
+    heap: UnsafeCell::new(Dlmalloc::new()),
+    lock: Mutex::new(()),
+};
+
+/// As a libc does, it takes its lock only once there is a second thread: that costs more than the rest.
+struct SmallBlocks {
+    heap: UnsafeCell<Dlmalloc>,
+    lock: Mutex<()>,
+}
+
+// SAFETY: only `with` reaches the heap.
+unsafe impl Sync for SmallBlocks {}
+
+impl SmallBlocks {
+    fn with<T>(&self, work: impl FnOnce(&mut Dlmalloc) -> T) -> T {
+        let _held = has_threads().then(|| self.lock.lock());
+        // SAFETY: there is one thread, or this one has the lock. No signal handler allocates.
+        work(unsafe { &mut *self.heap.get() })
+    }
+}
+
+// SAFETY: dlmalloc keeps these promises.
+unsafe impl GlobalAlloc for SmallBlocks {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        self.with(|heap| unsafe { heap.malloc(layout.size(), layout.align()) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        self.with(|heap| unsafe { heap.free(block, layout.size(), layout.align()) })
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on.
+        self.with(|heap| unsafe { heap.realloc(block, layout.size(), layout.align(), size) })
     }
 }
 

@@ -10,6 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// Set before the second thread exists, so every thread sees it.
 static HAS_THREADS: AtomicBool = AtomicBool::new(false);
 
+/// Whether this process has ever started a thread.
+pub fn has_threads() -> bool {
+    HAS_THREADS.load(Ordering::Relaxed)
+}
+
 /// Which of the two processes this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Forked {
@@ -50,7 +55,7 @@ pub fn fork_if_single_threaded(namespaces: UnshareFlags) -> Result<Forked> {
     if !allowed.contains(namespaces) {
         return Err(Errno::INVAL);
     }
-    if HAS_THREADS.load(Ordering::Relaxed) {
+    if has_threads() {
         return Err(Errno::DEADLK);
     }
     // SAFETY: both conditions were just checked, since a process gets its second thread only from
