@@ -12,8 +12,8 @@ use curfew_proxy::Record;
 use rustix::process::Pid;
 use std::cell::Cell;
 use std::panic::PanicHookInfo;
-use std::sync::OnceLock;
 use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, OnceLock};
 
 const STACK: usize = 256 << 10;
 
@@ -56,6 +56,7 @@ pub fn on_panic(stand_in: impl FnOnce() + 'static) {
 /// It blocks every signal, and ends once this is dropped and its tasks are done. Nobody joins it.
 pub struct Thread {
     tasks: Sender<Task>,
+    id: Arc<OnceLock<Pid>>,
 }
 
 impl Thread {
@@ -68,7 +69,10 @@ impl Thread {
         let builder = std::thread::Builder::new()
             .name(name.into())
             .stack_size(STACK);
+        let id = Arc::new(OnceLock::new());
+        let own_id = id.clone();
         let run = move || {
+            own_id.get_or_init(rustix::thread::gettid);
             SignalSet::all().block();
             for task in queue {
                 on_panic(|| {});
@@ -76,12 +80,12 @@ impl Thread {
             }
         };
         crate::sys::fork::spawn_thread(builder, run).cannot("start a thread")?;
-        Ok(Self { tasks })
+        Ok(Self { tasks, id })
     }
 
     /// `kill` takes this for the keeper's own id.
     pub fn id(&self) -> Pid {
-        self.call(rustix::thread::gettid)
+        *self.id.wait()
     }
 
     /// Runs a task on the thread, and waits for its result. The task's panic is the caller's too.

@@ -30,7 +30,7 @@ use rustix::net::{
     recvmsg, socketpair,
 };
 use rustix::process::Pid;
-use rustix::thread::{CapabilitySet, capabilities, gettid, set_capabilities};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -69,7 +69,6 @@ pub enum NoListener {
 /// Gathers handlers, on a thread that is known to be able to run them.
 pub struct Broker {
     thread: Thread,
-    thread_id: Pid,
     handlers: Vec<Box<dyn Handler>>,
 }
 
@@ -87,10 +86,9 @@ impl Broker {
             return Err(NoListener::Yama);
         }
         let thread = Thread::start("curfew-broker")?;
-        match thread.call(|| notify::try_on_this_thread().map(|()| gettid())) {
-            Ok(thread_id) => Ok(Self {
+        match notify::probe().unwrap_or_else(|| thread.call(notify::try_on_this_thread)) {
+            Ok(()) => Ok(Self {
                 thread,
-                thread_id,
                 handlers: Vec::new(),
             }),
             Err(Errno::BUSY) => Err(NoListener::Taken),
@@ -99,7 +97,7 @@ impl Broker {
     }
 
     pub fn thread_id(&self) -> Pid {
-        self.thread_id
+        self.thread.id()
     }
 
     pub fn add(&mut self, handler: impl Handler + 'static) {

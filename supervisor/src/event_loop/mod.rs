@@ -32,6 +32,10 @@ use std::time::{Duration, Instant};
 /// How often to look for the end of a job that does not announce it.
 const RECHECK: Duration = Duration::from_millis(5);
 
+/// A launcher that fails exits, so its report can wait this long. Waking us for each of its writes
+/// would delay the command.
+const REPORT_DELAY: Duration = Duration::from_millis(10);
+
 const CLOCKS: [Limit; 2] = [Limit::Wall, Limit::Idle];
 
 /// A job whose launcher has just been started.
@@ -51,6 +55,8 @@ pub struct EventLoop<'a> {
     job: Job,
     relay: Relay,
     launch: LaunchReport,
+    /// When to begin to read that, unless we have.
+    follow_launch_at: Option<Instant>,
     tracer: Option<Tracer>,
     /// When next to see whether our stdout can be closed, once the job is done with it.
     release_stdout_at: Option<Instant>,
@@ -93,6 +99,7 @@ impl<'a> EventLoop<'a> {
             job: started.job,
             relay: Relay::new(started.io, tee, started.at),
             launch: started.launch,
+            follow_launch_at: Some(started.at + REPORT_DELAY),
             tracer: started.tracer,
             release_stdout_at: None,
             watch: started.watch,
@@ -113,11 +120,6 @@ impl<'a> EventLoop<'a> {
         self.relay
             .register(&mut self.registry)
             .cannot("wait for the job")?;
-        if let Some(pipe) = self.launch.pipe() {
-            self.registry
-                .on_readable(pipe, Event::LaunchReport)
-                .cannot("wait for the launcher")?;
-        }
         self.watch_for_end_of_stdout(self.started);
         self.start_job_control();
         loop {
@@ -141,6 +143,13 @@ impl<'a> EventLoop<'a> {
                     self.leftovers = Some(self.job.dismissed());
                 }
                 return Ok(());
+            }
+            if self.follow_launch_at.take_if(|at| now >= *at).is_some()
+                && let Some(pipe) = self.launch.pipe()
+            {
+                self.registry
+                    .on_readable(pipe, Event::LaunchReport)
+                    .cannot("wait for the launcher")?;
             }
             self.release_stdout_if_due(now);
             self.check_clocks(now);
@@ -168,6 +177,7 @@ impl<'a> EventLoop<'a> {
         [
             at_once,
             recheck,
+            self.follow_launch_at,
             self.relay.next_deadline(),
             self.release_stdout_deadline(),
             self.shutdown.next_step(),

@@ -2,7 +2,8 @@
 
 use super::checked;
 use rustix::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use rustix::io::Result;
+use rustix::io::{Errno, Result};
+use rustix::thread::{SecureComputingMode, secure_computing_mode};
 
 const NOTIF_RECV: u32 = 0xc050_2100;
 const NOTIF_SEND: u32 = 0xc018_2101;
@@ -104,18 +105,22 @@ impl Listener {
     }
 }
 
-/// Finds out whether a listener can be had, by putting a filter that allows everything on this thread.
+/// Whether a listener can be had. `None` if only [`try_on_this_thread`] can tell, since a filter holds
+/// us already, which may have the one listener.
+pub fn probe() -> Option<Result<()>> {
+    if secure_computing_mode() != Ok(SecureComputingMode::Disabled) {
+        return None;
+    }
+    Some(match install_with_listener(None) {
+        // The kernel has checked the flags by then.
+        Err(Errno::FAULT) => Ok(()),
+        other => other,
+    })
+}
+
+/// Finds that out by putting a filter that allows everything on this thread.
 pub fn try_on_this_thread() -> Result<()> {
     rustix::thread::set_no_new_privs(true)?;
-    // Installing a filter compiles it. Where no filter holds us, none can have the one listener.
-    if rustix::thread::secure_computing_mode() == Ok(rustix::thread::SecureComputingMode::Disabled)
-    {
-        return match install_with_listener(None) {
-            // The kernel has checked the flags by then.
-            Err(rustix::io::Errno::FAULT) => Ok(()),
-            other => other,
-        };
-    }
     let mut allow = libc::sock_filter {
         code: (libc::BPF_RET | libc::BPF_K) as u16,
         jt: 0,
