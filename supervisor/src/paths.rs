@@ -7,12 +7,13 @@
 use crate::sys;
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{
-    CWD, FileType, Mode, OFlags, ResolveFlags, fstat, lstat, openat, openat2, readlink,
+    CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, fstat, lstat, openat, openat2, readlink,
 };
 use rustix::io::{Errno, Result};
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::io::Read;
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -22,7 +23,8 @@ const MOST_LINKS: usize = 40;
 /// Whether `path` is `folder` or lies beneath it. Both are resolved.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     let (path, folder) = (path.as_os_str().as_bytes(), folder.as_os_str().as_bytes());
-    folder == b"/" || matches!(path.strip_prefix(folder), Some([] | [b'/', ..]))
+    folder == b"/"
+        || matches!(path.get(folder.len()), None | Some(b'/')) && path.starts_with(folder)
 }
 
 /// As [`is_within`], but false for `folder` itself.
@@ -64,10 +66,45 @@ pub struct Resolved {
     pub links: Vec<PathBuf>,
 }
 
-/// Looks at each folder once, however many paths go through it.
-#[derive(Default)]
+/// Looks at each folder and link once, however many paths go through it.
 pub struct Resolver {
-    folders: BTreeMap<Box<[u8]>, Resolved>,
+    /// Those that it has entered. The first is `/`.
+    folders: Vec<Folder>,
+}
+
+struct Folder {
+    kind: Kind,
+    /// An index into the folders. That of `/` is its own.
+    parent: usize,
+    entries: BTreeMap<Box<[u8]>, Entry>,
+}
+
+impl Folder {
+    fn new(kind: Kind, parent: usize) -> Self {
+        Self {
+            kind,
+            parent,
+            entries: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Entry {
+    /// With its index.
+    Folder(usize),
+    /// With its target.
+    Link(Vec<u8>),
+    File,
+    Missing,
+}
+
+impl Default for Resolver {
+    fn default() -> Self {
+        Self {
+            folders: vec![Folder::new(Kind::Folder, 0)],
+        }
+    }
 }
 
 impl Resolver {
@@ -77,57 +114,74 @@ impl Resolver {
         if path.len() >= libc::PATH_MAX as usize {
             return Err(Errno::NAMETOOLONG);
         }
-        let mut ends = (1..path.len()).rev().filter(|&end| path[end] == b'/');
-        let known = ends.find_map(|end| Some((end, self.folders.get(&path[..end])?.clone())));
-        let root = || Resolved {
-            path: "/".into(),
+        let mut resolved = Resolved {
+            path: PathBuf::with_capacity(path.len()),
             kind: Kind::Folder,
             links: Vec::new(),
         };
-        let (mut done, mut resolved) = known.unwrap_or_else(|| (0, root()));
-        for name in path[done..].split(|&byte| byte == b'/').skip(1) {
-            step(name, &mut resolved)?;
-            done += 1 + name.len();
-            if done < path.len() {
-                self.folders.insert(path[..done].into(), resolved.clone());
-            }
-        }
+        resolved.path.push("/");
+        self.follow(path, 0, &mut resolved)?;
         Ok(resolved)
     }
-}
 
-/// Goes one part further, and follows it if it is a link.
-fn step(name: &[u8], so_far: &mut Resolved) -> Result<()> {
-    match (name, so_far.kind) {
-        (b"" | b".", _) => return Ok(()),
-        (_, Kind::File) => return Err(Errno::NOTDIR),
-        (b"..", Kind::Missing) => return Err(Errno::NOENT),
-        (b"..", _) => _ = so_far.path.pop(),
-        (name, _) => so_far.path.push(OsStr::from_bytes(name)),
-    }
-    if so_far.kind == Kind::Missing {
-        return Ok(());
-    }
-    match lstat(&so_far.path) {
-        Ok(found) if !FileType::from_raw_mode(found.st_mode).is_symlink() => {
-            so_far.kind = Kind::of(found.st_mode)
+    /// Goes along `path`, from the folder with this index. Returns the last one that it has entered.
+    fn follow(&mut self, path: &[u8], mut folder: usize, so_far: &mut Resolved) -> Result<usize> {
+        if path.starts_with(b"/") {
+            so_far.path.push("/");
+            (folder, so_far.kind) = (0, Kind::Folder);
         }
-        Ok(_) if so_far.links.len() == MOST_LINKS => return Err(Errno::LOOP),
-        Ok(_) => {
-            let target = readlink(&so_far.path, [])?.into_bytes();
-            so_far.links.push(so_far.path.clone());
-            so_far.path.pop();
-            if target.starts_with(b"/") {
-                (so_far.path, so_far.kind) = ("/".into(), Kind::Folder);
-            }
-            for name in target.split(|&byte| byte == b'/') {
-                step(name, so_far)?;
+        for name in path.split(|&byte| byte == b'/') {
+            let entry = match (name, so_far.kind) {
+                (b"" | b".", _) => continue,
+                (_, Kind::File) => return Err(Errno::NOTDIR),
+                (b"..", Kind::Missing) => return Err(Errno::NOENT),
+                (b"..", _) => {
+                    so_far.path.pop();
+                    Entry::Folder(self.folders[folder].parent)
+                }
+                (name, kind) => {
+                    so_far.path.push(OsStr::from_bytes(name));
+                    match kind {
+                        Kind::Missing => Entry::Missing,
+                        _ => self.entry(folder, name, &so_far.path)?,
+                    }
+                }
+            };
+            match entry {
+                Entry::Folder(index) => (folder, so_far.kind) = (index, self.folders[index].kind),
+                Entry::File => so_far.kind = Kind::File,
+                Entry::Missing => so_far.kind = Kind::Missing,
+                Entry::Link(_) if so_far.links.len() == MOST_LINKS => return Err(Errno::LOOP),
+                Entry::Link(target) => {
+                    so_far.links.push(so_far.path.clone());
+                    so_far.path.pop();
+                    folder = self.follow(&target, folder, so_far)?;
+                }
             }
         }
-        Err(Errno::NOENT) => so_far.kind = Kind::Missing,
-        Err(errno) => return Err(errno),
+        Ok(folder)
     }
-    Ok(())
+
+    /// What the folder with this index has under `name`, whose whole path is `path`.
+    fn entry(&mut self, folder: usize, name: &[u8], path: &Path) -> Result<Entry> {
+        if let Some(known) = self.folders[folder].entries.get(name) {
+            return Ok(known.clone());
+        }
+        let entry = match lstat(path).map(|found| found.st_mode) {
+            Ok(mode) if FileType::from_raw_mode(mode).is_symlink() => {
+                Entry::Link(readlink(path, [])?.into_bytes())
+            }
+            Ok(mode) if Kind::of(mode).is_folder() => {
+                self.folders.push(Folder::new(Kind::of(mode), folder));
+                Entry::Folder(self.folders.len() - 1)
+            }
+            Ok(_) => return Ok(Entry::File),
+            Err(Errno::NOENT) => Entry::Missing,
+            Err(errno) => return Err(errno),
+        };
+        let entries = &mut self.folders[folder].entries;
+        Ok(entries.entry(name.into()).or_insert(entry).clone())
+    }
 }
 
 /// Opens a path that has been resolved. ELOOP means that it has been given a symlink since.
@@ -177,6 +231,21 @@ fn open_step_by_step(start: BorrowedFd<'_>, path: &Path, flags: OFlags) -> Resul
     step(&folder, last, flags)
 }
 
+/// Visits a folder's entries with no allocation for each, until `visit` breaks or the listing fails.
+pub fn visit_entries(
+    folder: BorrowedFd<'_>,
+    visit: &mut dyn FnMut(&CStr, FileType) -> ControlFlow<()>,
+) {
+    let mut buffer = Vec::with_capacity(8 << 10);
+    let mut entries = RawDir::new(folder, buffer.spare_capacity_mut());
+    while let Some(Ok(entry)) = entries.next() {
+        let name = entry.file_name();
+        if !matches!(name.to_bytes(), b"." | b"..") && visit(name, entry.file_type()).is_break() {
+            break;
+        }
+    }
+}
+
 /// The path by which this process can open one of its fds again.
 pub fn of_fd(fd: &impl AsFd) -> PathBuf {
     use rustix::fd::AsRawFd;
@@ -206,7 +275,7 @@ pub fn read_start(resolved: &Path, most: u64) -> Option<Vec<u8>> {
     let file = resolved
         .is_file()
         .then(|| open_resolved(resolved, OFlags::NONBLOCK | OFlags::NOCTTY))?;
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(most.min(4096) as usize);
     std::fs::File::from(file.ok()?)
         .take(most)
         .read_to_end(&mut start)

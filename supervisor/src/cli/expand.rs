@@ -231,8 +231,11 @@ pub fn has_unset_inside(word: &OsStr) -> bool {
 }
 
 fn has_unset(word: &[u8]) -> bool {
-    let mut values = word.split(|&byte| byte == MARK).skip(1).step_by(2);
-    values.any(<[u8]>::is_empty)
+    let mut is_inside = false;
+    word.windows(2).any(|pair| {
+        is_inside ^= pair[0] == MARK;
+        is_inside && pair == [MARK, MARK]
+    })
 }
 
 /// Whether a shell takes a `~` after this for the home folder, as in `PATH=~/bin:~/go/bin`.

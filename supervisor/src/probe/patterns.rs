@@ -1,26 +1,59 @@
 //! `*` and `**` in paths. Unlike a shell's, both match names that start with a dot.
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, open, statat};
+use crate::paths::visit_entries;
+use rustix::fd::AsFd;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, open, statat};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 /// How many entries all of a job's patterns may look at.
 pub const MOST_ENTRIES: usize = 1_000_000;
 
 pub struct TooManyEntries;
 
-/// A folder's names, each followed by a `/` if it is a folder and no link, and by a NUL if not.
-type Listing = Rc<[u8]>;
+#[derive(Default)]
+struct Listing {
+    /// All of a folder's names, with nothing between them.
+    names: Vec<u8>,
+    /// Where each name lies there, and whether it is that of a folder and no link.
+    entries: Vec<(Range<usize>, bool)>,
+}
 
-/// Each name, and whether it is a folder.
-fn entries(listing: &[u8]) -> impl Iterator<Item = (&OsStr, bool)> {
-    let entries = listing.split_inclusive(|&byte| byte == b'/' || byte == 0);
-    entries
-        .filter_map(<[u8]>::split_last)
-        .map(|(&end, name)| (OsStr::from_bytes(name), end == b'/'))
+impl Listing {
+    /// What can't be listed has no entries.
+    fn read(folder: &OsStr) -> Self {
+        let mut listing = Self::default();
+        let Ok(opened) = open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else {
+            return listing;
+        };
+        visit_entries(opened.as_fd(), &mut |name, kind| {
+            let is_folder = match kind {
+                FileType::Unknown => statat(&opened, name, AtFlags::SYMLINK_NOFOLLOW)
+                    .is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_dir()),
+                kind => kind.is_dir(),
+            };
+            let start = listing.names.len();
+            listing.names.extend_from_slice(name.to_bytes());
+            listing
+                .entries
+                .push((start..listing.names.len(), is_folder));
+            if listing.entries.len() > MOST_ENTRIES {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        });
+        listing
+    }
+
+    /// Each name, and whether it is a folder's.
+    fn iter(&self) -> impl Iterator<Item = (&OsStr, bool)> {
+        let entries = self.entries.iter();
+        entries
+            .map(|(range, is_folder)| (OsStr::from_bytes(&self.names[range.clone()]), *is_folder))
+    }
 }
 
 /// Lists each folder once.
@@ -45,12 +78,13 @@ impl Matcher {
             if part == "**" {
                 paths = self.with_folders_beneath(paths)?;
             } else if is_pattern(part.as_ref()) {
+                let pieces: Vec<_> = part.as_bytes().split(|&byte| byte == b'*').collect();
                 let mut found = Vec::new();
                 for folder in paths {
                     let listing = self.list(&folder)?;
-                    let pieces: Vec<_> = part.as_bytes().split(|&byte| byte == b'*').collect();
-                    let names =
-                        entries(&listing).filter(|(name, _)| matches(&pieces, name.as_bytes()));
+                    let names = listing
+                        .iter()
+                        .filter(|(name, _)| matches(&pieces, name.as_bytes()));
                     found.extend(names.map(|(name, _)| folder.join(name)));
                 }
                 paths = found;
@@ -69,7 +103,7 @@ impl Matcher {
         let mut next = 0;
         while let Some(folder) = folders.get(next).cloned() {
             let listing = self.list(&folder)?;
-            let inner = entries(&listing).filter(|(_, is_folder)| *is_folder);
+            let inner = listing.iter().filter(|(_, is_folder)| *is_folder);
             folders.extend(inner.map(|(name, _)| folder.join(name)));
             next += 1;
         }
@@ -78,43 +112,16 @@ impl Matcher {
         Ok(folders)
     }
 
-    /// What can't be listed has no entries.
-    fn list(&mut self, folder: &Path) -> Result<Listing, TooManyEntries> {
-        let listing = self
-            .listings
-            .entry(folder.into())
-            .or_insert_with_key(|folder| read(folder).into())
-            .clone();
-        self.entries += entries(&listing).count();
+    fn list(&mut self, folder: &Path) -> Result<&Listing, TooManyEntries> {
+        let known = self.listings.entry(folder.into());
+        let listing = known.or_insert_with_key(|folder| Listing::read(folder));
+        self.entries += listing.entries.len();
         if self.entries > MOST_ENTRIES {
             Err(TooManyEntries)
         } else {
             Ok(listing)
         }
     }
-}
-
-fn read(folder: &OsStr) -> Vec<u8> {
-    let (mut listing, mut buffer) = (Vec::new(), Vec::with_capacity(8 << 10));
-    let Ok(opened) = open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else {
-        return listing;
-    };
-    let mut entries = RawDir::new(&opened, buffer.spare_capacity_mut());
-    for _ in 0..MOST_ENTRIES + 3 {
-        let Some(Ok(entry)) = entries.next() else {
-            break;
-        };
-        let name = entry.file_name().to_bytes();
-        let is_folder = match entry.file_type() {
-            _ if matches!(name, b"." | b"..") => continue,
-            FileType::Unknown => statat(&opened, name, AtFlags::SYMLINK_NOFOLLOW)
-                .is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_dir()),
-            kind => kind.is_dir(),
-        };
-        listing.extend_from_slice(name);
-        listing.push(if is_folder { b'/' } else { 0 });
-    }
-    listing
 }
 
 /// `pieces` are what stands around a pattern's stars.

@@ -1,6 +1,6 @@
 //! Finds where the paths in the settings lead, and the roots that they imply.
 
-use super::patterns::{MOST_ENTRIES, Matcher, is_pattern};
+use super::patterns::{MOST_ENTRIES, Matcher, TooManyEntries, is_pattern};
 use super::redact;
 use crate::error::{Error, Quoted, reason};
 use crate::git;
@@ -225,36 +225,22 @@ impl<'a> Finder<'a> {
 
     fn add(&mut self, named: &'a NamedPath) -> Result<(), Error> {
         let refuse = |fault| unusable(named.role.flag(), &named.path, fault);
-        let is_relative = named.path.is_relative();
-        let mut starts = vec![if is_relative {
-            self.callers_directory.clone()
+        let several;
+        let paths = if named.path.is_absolute() && !is_pattern(&named.path) {
+            std::slice::from_ref(&named.path)
         } else {
-            PathBuf::new()
-        }];
-        if named.role.protects() && is_relative {
-            starts.extend(
-                self.places
-                    .roots()
-                    .into_iter()
-                    .chain([self.places.cwd.clone()]),
-            );
-            starts.sort();
-            starts.dedup();
-        }
+            several = self.expand(named).map_err(|_| refuse(Fault::TooWide))?;
+            &several
+        };
         let (mut is_found, mut failure) = (false, Errno::NOENT);
-        for start in starts {
-            let paths = self.matcher.expand(start.join(&named.path));
-            for path in paths.map_err(|_| refuse(Fault::TooWide))? {
-                match self.resolver.resolve(&path) {
-                    Ok(resolved) => {
-                        is_found |= self.add_resolved(named, resolved).map_err(refuse)?
-                    }
-                    Err(errno) => failure = errno,
-                }
+        for path in paths {
+            match self.resolver.resolve(path) {
+                Ok(resolved) => is_found |= self.add_resolved(named, resolved).map_err(refuse)?,
+                Err(errno) => failure = errno,
             }
         }
         let name = named.path.as_os_str().as_bytes();
-        let is_special = |byte: &u8| b",:?[{".contains(byte);
+        let is_special = |byte: &u8| matches!(byte, b',' | b':' | b'?' | b'[' | b'{');
         let looks_like_several = || {
             let existing = named.path.ancestors().find(|it| it.exists());
             name[existing.map_or(0, |it| it.as_os_str().len())..]
@@ -272,14 +258,37 @@ impl<'a> Finder<'a> {
         }
     }
 
+    /// The absolute paths that a pattern or a relative path stands for.
+    fn expand(&mut self, named: &NamedPath) -> Result<Vec<PathBuf>, TooManyEntries> {
+        if named.path.is_absolute() {
+            return self.matcher.expand(named.path.clone());
+        }
+        let mut starts = vec![self.callers_directory.clone()];
+        if named.role.protects() {
+            starts.extend(self.places.roots());
+            starts.push(self.places.cwd.clone());
+            starts.sort();
+            starts.dedup();
+        }
+        let mut paths = Vec::new();
+        for start in starts {
+            paths.extend(self.matcher.expand(start.join(&named.path))?);
+        }
+        Ok(paths)
+    }
+
     /// Returns whether there is anything at the path, or will be.
     fn add_resolved(&mut self, named: &'a NamedPath, resolved: Resolved) -> Result<bool, Fault> {
         let is_made =
             named.role == Role::Write && named.path.as_os_str().as_bytes().ends_with(b"/");
-        let (path, mut kind) = (resolved.path.clone(), resolved.kind);
+        let Resolved {
+            path,
+            mut kind,
+            links,
+        } = resolved;
         match (named.role, kind) {
             (_, Kind::Missing) if is_made => kind = Kind::Folder,
-            (Role::Write, Kind::Missing) if !named.is_optional && resolved.links.is_empty() => {
+            (Role::Write, Kind::Missing) if !named.is_optional && links.is_empty() => {
                 self.missing_files.push((named, path));
                 return Ok(true);
             }
@@ -309,12 +318,16 @@ impl<'a> Finder<'a> {
             },
             _ => {}
         }
-        if !named.role.protects() && !resolved.links.is_empty() {
+        if !named.role.protects() && !links.is_empty() {
             let (flag, place) = (named.role.flag(), Some(self.places.all.len()));
             self.linked.push(Linked {
                 flag,
                 given: &named.path,
-                resolved,
+                resolved: Resolved {
+                    path: path.clone(),
+                    kind,
+                    links,
+                },
                 is_optional: named.is_optional,
                 place,
             });

@@ -3,13 +3,14 @@
 use crate::error::{Context, Error, Quoted};
 use crate::log::BestEffort;
 use crate::output::file_type;
-use crate::paths::open_resolved;
+use crate::paths::{open_resolved, visit_entries};
 use crate::plan::landlock::{OF_A_FILE, READ, Ruleset, WRITE_FILE};
 use crate::sys::landlock::{create, grant};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::{FileType, Mode, OFlags, RawDir, fcntl_getfl, openat};
+use rustix::fs::{FileType, Mode, OFlags, fcntl_getfl, openat};
 use rustix::io::{Errno, Result};
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 
 /// A path from some folder, and the rights that it is not to get.
@@ -106,17 +107,16 @@ fn grant_around(
     ) else {
         return Ok(());
     };
-    let mut buffer = Vec::with_capacity(8 << 10);
-    let mut entries = RawDir::new(folder, buffer.spare_capacity_mut());
-    while let Some(Ok(entry)) = entries.next() {
-        match (entry.file_name().to_bytes(), entry.file_type()) {
+    visit_entries(folder.as_fd(), &mut |name, kind| {
+        match kind {
             // A rule on a symlink grants nothing.
-            (b"." | b"..", _) | (_, FileType::Symlink) => {}
-            (name, _) if by_entry.contains_key(name) => {}
-            (name, FileType::Directory | FileType::Unknown) => grant_entry(name, split, &[]),
-            (name, _) => grant_entry(name, split & OF_A_FILE, &[]),
+            FileType::Symlink => {}
+            _ if by_entry.contains_key(name.to_bytes()) => {}
+            FileType::Directory | FileType::Unknown => grant_entry(name.to_bytes(), split, &[]),
+            _ => grant_entry(name.to_bytes(), split & OF_A_FILE, &[]),
         }
-    }
+        ControlFlow::Continue(())
+    });
     Ok(())
 }
 
