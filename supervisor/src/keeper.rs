@@ -96,7 +96,8 @@ fn supervise<'a>(
     } = EventLoop::new(rules(run), started, registry, lifeline).run(|took_sigkill| {
         let tidied = run.resources.tidy();
         if took_sigkill {
-            scratch::remove_abandoned(&run.settings.environment.variables(&[]), REMOVAL_WAIT);
+            let variables = run.settings.environment.variables(&[]);
+            scratch::remove_abandoned(&[], &variables, REMOVAL_WAIT);
         }
         tidied
     });
@@ -146,7 +147,9 @@ fn observe(
             .extend(denials::of_network(rules, &seen.network));
     }
     let mut judge = Judge::new(&run.plan, run.host.places.home.as_deref());
-    diagnosis::note_passed_over(run, &mut seen);
+    if run.settings.wants_result || run.result_writer.shows_hints() {
+        diagnosis::note_passed_over(run, &mut seen);
+    }
     let traced = tracer.into_iter().flat_map(|tracer| tracer.refused);
     let brokered = denied.brokered.iter().flat_map(|record| record.list());
     let attempts = traced.chain(brokered).chain(

@@ -68,6 +68,10 @@ impl ResultWriter {
         self.json || destinations.any(|destination| destination.standard_stream() == Some(0))
     }
 
+    pub fn shows_hints(&self) -> bool {
+        self.hints || rustix::termios::isatty(stderr())
+    }
+
     /// Tells of findings that do not block the job, as under `--policy warn`, and with `--hints` of
     /// warnings too.
     pub fn warn(&self, verdict: &Verdict, deadline: WriteDeadline<'_>) {
@@ -115,8 +119,7 @@ impl ResultWriter {
 
     fn tell_stderr(&self, result: &JobResult, deadline: WriteDeadline<'_>) {
         let message = result.message.clone().filter(|_| result.announce);
-        let shows_hints =
-            !result.hints.is_empty() && (self.hints || rustix::termios::isatty(stderr()));
+        let shows_hints = !result.hints.is_empty() && self.shows_hints();
         let hints = result
             .hints
             .iter()

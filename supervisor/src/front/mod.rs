@@ -110,9 +110,10 @@ fn supervise(mut run: Run<'_>, parent: Option<Pid>) -> Result<u8, Error> {
     if !run.result_writer.uses_stdout() {
         output::release_stdout();
     }
-    if run.resources.own_folders().next().is_some() {
+    let own: Vec<_> = run.resources.own_folders().collect();
+    if !own.is_empty() {
         // Here it does not delay the job, but signals wait for it.
-        remove_abandoned(&[], Duration::from_secs(2));
+        remove_abandoned(&own, &[], Duration::from_secs(2));
     }
     // Otherwise we would keep the caller's directory from being unmounted.
     rustix::process::chdir(c"/").or_log("leave the caller's directory");

@@ -2,16 +2,20 @@
 //! run inside a job that is. A later run, or the outer one, removes them.
 
 use super::remove::remove_tree;
-use super::{COMMON_PLACE, Owner, is_job_folder, open_folder, own_tmpdir};
+use super::{
+    COMMON_PLACE, DRAFT_PREFIX, NAME_LENGTH, Owner, Scratch, is_job_folder, open_folder, own_tmpdir,
+};
 use crate::log::BestEffort;
+use crate::paths::visit_entries;
 use crate::sys::folder::{is_locked, lock_shared, open_to_owner};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::{AtFlags, Mode, OFlags, fstat, open, statat, statfs};
+use rustix::fs::{AtFlags, Mode, OFlags, fstat, open, rmdir, statat, statfs};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 use rustix::process::geteuid;
 use std::ffi::OsStr;
 use std::fs;
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -39,26 +43,49 @@ pub fn remove_link_to(folder: &Path) {
     }
 }
 
-/// Looks in /tmp, and in our own and the job's TMPDIR in case /tmp could take no link. What is left
-/// after `patience` waits for the next run, since a survivor may be filling the folder.
-pub fn remove_abandoned(jobs_variables: &[(&OsStr, &OsStr)], patience: Duration) {
+/// Looks in /tmp, and in our own and the job's TMPDIR in case /tmp could take no link. It passes over
+/// our `own` folders. What is left after `patience` waits for the next run, since a survivor may be
+/// filling the folder.
+pub fn remove_abandoned(own: &[&Scratch], jobs_variables: &[(&OsStr, &OsStr)], patience: Duration) {
     let jobs_tmpdir = jobs_variables.iter().find(|(name, _)| *name == "TMPDIR");
     let others = [own_tmpdir(), jobs_tmpdir.map(|(_, value)| value.into())];
     let mut places = vec![PathBuf::from(COMMON_PLACE)];
     places.extend(others.into_iter().flatten().filter(|place| is_local(place)));
     places.dedup();
     let deadline = Instant::now() + patience;
-    for entry in places.iter().flat_map(fs::read_dir).flatten().flatten() {
-        let name = entry.file_name();
-        let folder = match name.as_bytes().strip_prefix(LINK_PREFIX.as_bytes()) {
-            Some(_) => fs::read_link(entry.path()).unwrap_or_default(),
-            None if is_job_folder(&name) => entry.path(),
-            None => continue,
+    let is_own = |name: &[u8]| {
+        own.iter()
+            .any(|it| it.path.as_os_str().as_bytes().ends_with(name))
+    };
+    for place in places {
+        let Ok(opened) = open(&place, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else {
+            continue;
         };
-        match remove_if_abandoned(&folder, deadline) {
-            Ok(true) | Err(Errno::NOENT) => remove_link_to(&folder),
-            other => other.or_log("remove an abandoned scratch folder"),
+        visit_entries(opened.as_fd(), &mut |entry, _| {
+            let entry = entry.to_bytes();
+            let (prefix, name) = entry.split_at(entry.len().saturating_sub(NAME_LENGTH));
+            if is_job_folder(OsStr::from_bytes(name)) && !is_own(name) {
+                clear(&place.join(OsStr::from_bytes(entry)), prefix, deadline);
+            }
+            ControlFlow::Continue(())
+        });
+    }
+}
+
+/// `entry` is named like a job's folder, after `prefix`.
+fn clear(entry: &Path, prefix: &[u8], deadline: Instant) {
+    let folder = match prefix {
+        b"" => entry.into(),
+        _ if prefix == LINK_PREFIX.as_bytes() => fs::read_link(entry).unwrap_or_default(),
+        // It is empty. If its keeper lives, that makes it again.
+        _ if prefix == DRAFT_PREFIX.as_bytes() => {
+            return rmdir(entry).or_log("remove an unfinished scratch folder");
         }
+        _ => return,
+    };
+    match remove_if_abandoned(&folder, deadline) {
+        Ok(true) | Err(Errno::NOENT) => remove_link_to(&folder),
+        other => other.or_log("remove an abandoned scratch folder"),
     }
 }
 

@@ -34,6 +34,15 @@ const COMMON_PLACE: &str = "/tmp";
 
 /// A folder with this prefix is locked for as long as its keeper lives.
 const PREFIX: &str = "curfew-job-";
+const RANDOM_DIGITS: usize = 16;
+const NAME_LENGTH: usize = PREFIX.len() + RANDOM_DIGITS;
+
+/// It stands before the name until the folder is locked, so that [`remove_abandoned`] never finds
+/// one with files in it unlocked.
+const DRAFT_PREFIX: &str = ".";
+
+/// How often a draft is made, if the runs beside this one take it for abandoned.
+const MOST_DRAFTS: usize = 100;
 
 /// Programs bind sockets below TMPDIR, and a socket's path has room for 107 bytes. Python's
 /// `multiprocessing` adds 32.
@@ -42,7 +51,9 @@ const LONGEST_TMPDIR: usize = 64;
 /// Whether [`name_folder`] could have made this name.
 fn is_job_folder(name: &OsStr) -> bool {
     let digits = name.as_bytes().strip_prefix(PREFIX.as_bytes());
-    digits.is_some_and(|digits| digits.len() == 16 && digits.iter().all(u8::is_ascii_hexdigit))
+    digits.is_some_and(|digits| {
+        digits.len() == RANDOM_DIGITS && digits.iter().all(u8::is_ascii_hexdigit)
+    })
 }
 
 /// A new path in our TMPDIR, or in /tmp if there is none that `user` can reach. It makes nothing.
@@ -77,7 +88,10 @@ fn name_in(place: &Path) -> Result<PathBuf, Error> {
     ))?;
     let mut random = [0; 8];
     getrandom(&mut random, GetRandomFlags::empty()).cannot("name a scratch folder")?;
-    Ok(place.join(format!("{PREFIX}{:016x}", u64::from_ne_bytes(random))))
+    Ok(place.join(format!(
+        "{PREFIX}{:0RANDOM_DIGITS$x}",
+        u64::from_ne_bytes(random)
+    )))
 }
 
 /// The job's uid and gid, unless they are ours.
@@ -111,10 +125,10 @@ impl Scratch {
         }
     }
 
-    /// Its name until it is locked, so that [`remove_abandoned`] never sees it unlocked.
     fn draft(&self) -> PathBuf {
         let name = self.path.file_name().unwrap_or_default();
-        self.path.with_file_name(format!(".{}", name.display()))
+        self.path
+            .with_file_name(format!("{DRAFT_PREFIX}{}", name.display()))
     }
 
     /// Makes it, unless this process has done so.
@@ -150,16 +164,27 @@ impl Scratch {
 
     fn make(&self, give_to: Option<(u32, u32)>) -> rustix::io::Result<OwnedFd> {
         let draft = self.draft();
-        mkdir(&draft, Mode::RWXU)?;
-        let locked = open_folder(CWD, &draft).and_then(|folder| {
+        let finish = || {
+            let folder = open_folder(CWD, &draft)?;
             // On a file system without locks, nobody can find it unlocked either.
             lock_shared(folder.as_fd()).or_log("lock a scratch folder");
             if let Some((uid, gid)) = give_to {
                 fchown(&folder, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)))?;
             }
             rename(&draft, &self.path).map(|()| folder)
-        });
-        locked.inspect_err(|_| rmdir(&draft).or_log("remove an unfinished scratch folder"))
+        };
+        for _ in 0..MOST_DRAFTS {
+            mkdir(&draft, Mode::RWXU)?;
+            match finish() {
+                Ok(folder) => return Ok(folder),
+                Err(Errno::NOENT) => {}
+                Err(errno) => {
+                    rmdir(&draft).or_log("remove an unfinished scratch folder");
+                    return Err(errno);
+                }
+            }
+        }
+        Err(Errno::NOENT)
     }
 
     /// Removes it if it exists.
