@@ -1,6 +1,6 @@
 //! Nothing of a job is left, however it hides. `TestDir::json` fails if anything is.
 
-use curfew_tests::{TestDir, assert_has, needs_root};
+use curfew_tests::{TestDir, assert_has, needs_programs, needs_root};
 use serde_json::json;
 
 /// Ways for a child to linger, each ending in the state that it lingers in.
@@ -46,6 +46,30 @@ fn each_leftover_gets_one_sigterm_and_its_grace() {
         let result = TestDir::new().json(&format!("--grace 50 job {children}"));
         assert_eq!(result["stdout"], "got 15\n".repeat(count), "{children}");
     }
+}
+
+/// The kernel goes through the whole group each time, so once for each member would be quadratic.
+#[test]
+fn a_group_of_orphans_is_not_signalled_once_for_each_member() {
+    if !needs_programs(&["strace"]) {
+        return;
+    }
+    let dir = TestDir::new();
+    dir.write(
+        "many",
+        "trap '' TERM; for _ in $(seq 100); do sleep 60 & done",
+    );
+    let traced = "strace -f -o calls -e trace=kill -e signal=none";
+    let finished = dir.run(&format!(
+        "{traced} supervisor --processes 200 --grace 0 sh many"
+    ));
+    assert_eq!(finished.status, 0, "{}", finished.err());
+    dir.assert_clean();
+    let calls = String::from_utf8(dir.read("calls")).unwrap();
+    assert!(
+        (1..50).contains(&calls.matches("kill(-").count()),
+        "{calls}"
+    );
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::track::procfs::{self, Process, find};
 use rustix::process::{
     Pid, Signal, WaitId, WaitOptions, getpid, kill_process, kill_process_group, wait, waitid,
 };
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 /// How long cleanup goes on without progress. It leaves room to return within two seconds.
@@ -98,13 +99,15 @@ impl Job {
     fn kill_children(&mut self, radius: &mut i32) {
         self.signal_pinned_group(&[Signal::KILL]);
         let listed = self.tree.as_ref().and_then(|tree| tree.own_children().ok());
+        let mut groups = BTreeSet::new();
+        let mut kill = |child| kill_child(child, &mut groups);
         // The newest orphans are the likeliest to be still alive, or to share a group with one who is.
-        let mut killed = listed.into_iter().flatten().rev().map(kill_child).count();
+        let mut killed = listed.into_iter().flatten().rev().map(&mut kill).count();
         if killed == 0 {
             let deadline = Instant::now() + STALL_TIMEOUT;
             let children =
                 probe_children(self.leader, *radius).take_while(|_| Instant::now() < deadline);
-            killed = children.map(kill_child).count();
+            killed = children.map(kill).count();
         }
         if killed == 0 {
             *radius = (*radius * 4).min(PID_MAX_LIMIT);
@@ -169,11 +172,14 @@ impl Sweep {
     }
 }
 
-/// An unreaped child's pid can't be reused, so this is free of races.
-fn kill_child(pid: Pid) {
+/// An unreaped child's pid can't be reused, so this is free of races. It kills the child's group too,
+/// unless that is among the `killed_groups`: the kernel goes through all of its members each time.
+fn kill_child(pid: Pid, killed_groups: &mut BTreeSet<i32>) {
     // A session other than ours was made by the job, and so is every group in it.
     let foreign = session_of(Some(pid)).is_some_and(|session| Some(session) != session_of(None));
-    if let Some(group) = group_of(Some(pid)).filter(|group| foreign && !group.is_init()) {
+    if let Some(group) = group_of(Some(pid)).filter(|group| foreign && !group.is_init())
+        && killed_groups.insert(group.as_raw_pid())
+    {
         let _ = kill_process_group(group, Signal::KILL);
     }
     let _ = kill_process(pid, Signal::KILL);
