@@ -125,7 +125,7 @@ impl<'a> EventLoop<'a> {
         loop {
             let events = self
                 .registry
-                .wait(self.next_deadline())
+                .wait(self.next_deadline(), self.next_look())
                 .cannot("wait for the job")?;
             events.into_iter().for_each(|event| self.handle(event));
             if self.job.has_backlog() {
@@ -177,20 +177,22 @@ impl<'a> EventLoop<'a> {
         [
             at_once,
             recheck,
-            self.follow_launch_at,
             self.relay.next_deadline(),
             self.release_stdout_deadline(),
             self.shutdown.next_step(),
             self.job.next_look(),
-            self.watch.next(),
-            self.rules
-                .git_guard
-                .map(|guard| guard.borrow().next_check()),
         ]
         .into_iter()
         .chain(clocks)
         .flatten()
         .min()
+    }
+
+    /// When the next of the routine looks at the job is due.
+    fn next_look(&self) -> Option<Instant> {
+        let git = self.rules.git_guard.map(|it| it.borrow().next_check());
+        let looks = [self.watch.next(), git, self.follow_launch_at];
+        looks.into_iter().flatten().min()
     }
 
     /// When a time limit began to run, if it is running.

@@ -25,6 +25,9 @@ pub enum Event {
 /// More than this are reported by the next wait.
 const EVENTS_AT_ONCE: usize = 16;
 
+/// A look that is this far off may be a millisecond late.
+const DISTANT: Duration = Duration::from_millis(9);
+
 struct Registration {
     ready: Event,
     /// In place of `ready`, once the fd can't be written any more.
@@ -98,13 +101,28 @@ impl Registry {
         }
     }
 
-    /// Sleeps until something happens, or until `deadline` at the latest. It may return early.
-    pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Vec<Event>> {
-        let left = deadline.map(|deadline| deadline - Instant::now());
-        // epoll counts whole milliseconds and oversleeps by a thousandth, so we aim short of a
-        // deadline and sleep off the last fraction. That takes a second wake-up.
-        let timeout =
-            left.map(|left| Duration::from_millis((left - left / 512).as_millis() as u64));
+    /// Sleeps until something happens, or until `deadline` or a `routine` look is due. It may return early.
+    ///
+    /// epoll counts whole milliseconds and oversleeps by a thousandth, so we aim short of a deadline and
+    /// sleep off the last fraction. That takes a second wake-up, so a distant look may be late instead.
+    pub fn wait(
+        &mut self,
+        deadline: Option<Instant>,
+        routine: Option<Instant>,
+    ) -> io::Result<Vec<Event>> {
+        let now = Instant::now();
+        let (distant, near) = match routine.map(|time| time - now) {
+            Some(left) if left >= DISTANT => (Some(left), None),
+            near => (None, near),
+        };
+        let left = deadline
+            .map(|time| time - now)
+            .into_iter()
+            .chain(near)
+            .min();
+        let short = left.map(|left| Duration::from_millis((left - left / 512).as_millis() as u64));
+        // mio rounds up.
+        let timeout = short.into_iter().chain(distant).min();
         match self.poll.poll(&mut self.events, timeout) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {
                 return Ok(vec![Event::Child]);

@@ -203,7 +203,7 @@ impl Relay {
                 return deadline;
             }
             let wake_ups = [self.next_deadline(), tee_deadline, deadline];
-            let Ok(events) = registry.wait(wake_ups.into_iter().flatten().min()) else {
+            let Ok(events) = registry.wait(wake_ups.into_iter().flatten().min(), None) else {
                 return deadline;
             };
             events.into_iter().for_each(|event| self.handle(event));
