@@ -28,6 +28,7 @@ pub fn growth(session: &mut Session) -> Table {
     let mut table = Table::new(&["from SIGTERM to return", &few, &many]);
     for (label, habits) in [
         ("in one group", ""),
+        ("in one group and deaf to SIGTERM", "ignore 15"),
         ("detached and deaf to SIGTERM", DETACHED),
     ] {
         let times = samples(session.mode.pick(21, 1), &counts, |&count| {

@@ -24,9 +24,14 @@ pub fn memory(pid: Pid, key: &str) -> Option<f64> {
     )
 }
 
-pub fn cpu_seconds(pid: Pid) -> f64 {
+/// Its CPU seconds, and how often it was put on a CPU.
+pub fn cpu_use(pid: Pid) -> [f64; 2] {
     let line = fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap();
-    line.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
+    let fields: Vec<f64> = line
+        .split_whitespace()
+        .map(|it| it.parse().unwrap())
+        .collect();
+    [fields[0] / 1e9, fields[2]]
 }
 
 /// Those of every process that the command runs. It is the fewest of many runs, because tracing

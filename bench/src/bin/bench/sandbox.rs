@@ -5,7 +5,10 @@ use crate::session::Session;
 use crate::target::Unit::{Millis, Ratio};
 use curfew_bench::peers::{installed, ours};
 use curfew_bench::table::Table;
-use curfew_tests::{TestDir, repository};
+use curfew_tests::{Running, TestDir, repository};
+use serde_json::Value;
+use std::path::Path;
+use std::process::Stdio;
 
 /// Those that `untrusted` makes.
 const MOUNTS: &str =
@@ -33,6 +36,30 @@ fn home(entries: usize) -> TestDir {
     home
 }
 
+/// The options with which `bwrap` opens and hides the paths that `agent` does, and leaves the network open.
+fn like_agent(session: &Session, home: &TestDir) -> String {
+    let line = format!("{} plan --json --profile agent", ours("supervisor"));
+    let mut plan = session.command(&line);
+    plan.env("HOME", home.path("")).stdout(Stdio::piped());
+    let plan: Value = serde_json::from_str(&Running::start(&mut plan).finish().out()).unwrap();
+    let paths = |key: &str| {
+        let paths = plan[key].as_array().unwrap().iter();
+        paths.map(|path| path.as_str().unwrap())
+    };
+    let mut options = String::from("--share-net --ro-bind / / --dev-bind /dev /dev --proc /proc");
+    for path in paths("write") {
+        options += &format!(" --bind {path} {path}");
+    }
+    for path in paths("hidden") {
+        options += &if Path::new(path).is_dir() {
+            format!(" --tmpfs {path}")
+        } else {
+            format!(" --ro-bind /dev/null {path}")
+        };
+    }
+    options
+}
+
 pub fn time(session: &mut Session) -> Table {
     // The profile does without namespaces where it must, and that would be no fair match.
     let tried = session.supervise("--json --profile untrusted -- /bin/true");
@@ -46,11 +73,16 @@ pub fn time(session: &mut Session) -> Table {
     let contenders = [
         ("`/bin/true` alone", String::new(), &usual),
         (
-            "`bwrap --unshare-all`",
+            "`bwrap`, with the mounts of `untrusted`",
             format!("{bwrap} {MOUNTS} --bind {folder} {folder}"),
             &usual,
         ),
         ("`untrusted`", profile("untrusted"), &usual),
+        (
+            "`bwrap`, with the paths of `agent`",
+            format!("{bwrap} {}", like_agent(session, &usual)),
+            &usual,
+        ),
         (
             "`agent`, with 100 entries in HOME",
             profile("agent"),
@@ -66,10 +98,35 @@ pub fn time(session: &mut Session) -> Table {
             Session::time_command(command.env("HOME", home.path("")), 0)
         },
     );
-    for (index, must) in [(2, Some(0.6)), (3, Some(0.7)), (4, None)] {
-        let name = format!("time added by {}, over `bwrap`'s", contenders[index].0);
-        let ratio = Estimate::added_ratio(&times[index], &times[1], &times[0]);
-        session.target(&name, Ratio, ratio, must).aim = must.and(Some(0.4));
+    let [alone, plain_bwrap, untrusted, agents_bwrap, agent, crowded] = &times;
+    for (name, ours, peers, must) in [
+        (
+            "time added by `untrusted`, over `bwrap`'s",
+            untrusted,
+            plain_bwrap,
+            Some(0.6),
+        ),
+        (
+            "time added by `agent`, over `bwrap`'s with the same paths",
+            agent,
+            agents_bwrap,
+            Some(0.7),
+        ),
+        (
+            "the same with 2,000 entries in HOME",
+            crowded,
+            agents_bwrap,
+            None,
+        ),
+        (
+            "time added by `agent`, over `bwrap`'s with the mounts of `untrusted`",
+            agent,
+            plain_bwrap,
+            None,
+        ),
+    ] {
+        let ratio = Estimate::added_ratio(ours, peers, alone);
+        session.target(name, Ratio, ratio, must).aim = must.and(Some(0.4));
     }
     let (alone, mut table) = (median(&mut times[0]), Table::new(&["command", "adds"]));
     for ((label, ..), times) in contenders.iter().zip(&mut times).skip(1) {
