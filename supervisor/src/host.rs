@@ -156,8 +156,17 @@ impl Place {
 /// A file of `--redact` that has secrets in it. It is also among the places, as a hidden one.
 pub struct Redaction {
     pub path: PathBuf,
-    pub variable: Option<OsString>,
     pub without_secrets: Vec<u8>,
+    /// What stands in for it where no mount can, if its tool can be led there.
+    pub copy: Option<RedactedCopy>,
+}
+
+/// A file for the scratch folder.
+pub struct RedactedCopy {
+    pub name: PathBuf,
+    pub content: Vec<u8>,
+    /// The one that is to name it. `None` if another copy includes it.
+    pub variable: Option<OsString>,
 }
 
 impl Places {

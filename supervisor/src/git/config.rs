@@ -22,6 +22,11 @@ impl Setting {
         Path::new(OsStr::from_bytes(self.value.as_deref().unwrap_or_default()))
     }
 
+    /// Whether its value names a file of more settings, with or without a condition.
+    pub fn is_include(&self) -> bool {
+        self.key.starts_with(b"include") && self.key.ends_with(b".path")
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         self.key == other.key && self.value == other.value
     }

@@ -340,7 +340,7 @@ fn references(survey: &Survey<'_>, saved: &BTreeMap<PathBuf, Saved>) -> Vec<(Pat
             .parent()
             .and_then(|folder| survey.git_folders.get(folder)?.as_ref());
         for setting in settings.unwrap_or_default() {
-            if setting.key.starts_with(b"include") && setting.key.ends_with(b".path") {
+            if setting.is_include() {
                 found.push((path.with_file_name(setting.path()), Part::Config, false));
             } else if setting.key == b"core.hookspath" {
                 found.extend(work_tree.map(|top| (top.join(setting.path()), Part::Hook, true)));

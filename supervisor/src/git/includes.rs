@@ -5,21 +5,17 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// `text` with the path of each include made absolute, from the file's `folder`. Where `inline` gives a
-/// text for an include that has no condition, that text takes its place.
+/// `text` with the path of each include made absolute, from the file's `folder`, or else replaced by
+/// the one that `moved` gives for it.
 pub fn resolve_includes(
     text: &[u8],
     folder: &Path,
     home: Option<&Path>,
-    mut inline: impl FnMut(&Path) -> Option<Vec<u8>>,
+    mut moved: impl FnMut(&Path) -> Option<PathBuf>,
 ) -> Vec<u8> {
     let (mut resolved, mut copied) = (Vec::new(), 0);
-    for setting in config::parse(text).unwrap_or_default() {
-        let is_plain = setting.key == b"include.path";
-        if !(is_plain || setting.key.starts_with(b"includeif.") && setting.key.ends_with(b".path"))
-        {
-            continue;
-        }
+    let settings = config::parse(text).unwrap_or_default();
+    for setting in settings.iter().filter(|setting| setting.is_include()) {
         let path: PathBuf = match (setting.path().strip_prefix("~"), home) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ if setting.path().as_os_str().as_bytes().starts_with(b"~") => continue,
@@ -27,11 +23,8 @@ pub fn resolve_includes(
         };
         resolved.extend(&text[copied..setting.span.start]);
         copied = setting.span.end;
-        match is_plain.then(|| inline(&path)).flatten() {
-            // Two line ends, in case the text ends in a continuation mark.
-            Some(inner) => resolved.extend([b"\n", &inner[..], b"\n\n[include]"].concat()),
-            None => resolved.extend([&b"path = "[..], &quoted(path.as_os_str())].concat()),
-        }
+        resolved.extend(b"path = ");
+        resolved.extend(quoted(moved(&path).unwrap_or(path).as_os_str()));
     }
     resolved.extend(&text[copied..]);
     resolved

@@ -147,7 +147,7 @@ impl<'a> Draft<'a> {
                 .places
                 .redactions
                 .iter()
-                .any(|file| file.variable.is_none())
+                .any(|file| file.copy.is_none())
             || may_be_split
                 && self
                     .protected_workplaces(&self.file_rules())
@@ -291,13 +291,12 @@ impl<'a> Draft<'a> {
         let is_temporary =
             self.settings.scratch || self.containment.confine.is_some() && !is_equipped;
         let is_hidden = |path| rules.is_some_and(|rules| rules.level_at(path) == Level::Hidden);
-        let redacted = places
-            .redactions
-            .iter()
-            .filter(|file| !self.isolated && is_hidden(&file.path));
-        let copies: Vec<_> = redacted
-            .filter_map(|file| Some((file.variable.as_ref()?, &file.without_secrets)))
-            .collect();
+        let copies = places.redactions.iter().filter_map(|file| {
+            let copy = file.copy.as_ref()?;
+            let is_needed = is_hidden(&file.path) || copy.variable.is_none();
+            (is_needed && !self.isolated).then_some(copy)
+        });
+        let copies: Vec<_> = copies.collect();
 
         if !is_temporary && copies.is_empty() {
             return Ok(());
@@ -310,10 +309,12 @@ impl<'a> Draft<'a> {
             environment.suggest("HOME", &scratch);
             environment.suggest("TMPDIR", &scratch);
         }
-        for (index, (variable, content)) in copies.into_iter().enumerate() {
-            let name = PathBuf::from(format!(".redacted-{index}"));
-            environment.suggest(variable, scratch.join(&name));
-            self.plan.scratch_files.push((name, content.clone()));
+        for copy in copies {
+            if let Some(variable) = &copy.variable {
+                environment.suggest(variable, scratch.join(&copy.name));
+            }
+            let file = (copy.name.clone(), copy.content.clone());
+            self.plan.scratch_files.push(file);
         }
         if self.containment.no_sharing && self.containment.confine.is_some() && !self.isolated {
             // Java ignores TMPDIR, and /tmp is denied.

@@ -304,18 +304,18 @@ impl<'a> Finder<'a> {
             (Role::Hide, Kind::File) if named.is_optional && is_closed_to_caller(&path) => {
                 return Ok(true);
             }
-            (Role::Redact, _) => match redact::read(&path, named, self.places.home.as_deref())? {
-                Some((redaction, included)) => {
-                    self.places.redactions.push(redaction);
-                    let hidden = |path| Place {
-                        rank: named.rank,
-                        is_optional: named.is_optional,
-                        ..Place::implied(Role::Hide, path, Kind::File)
-                    };
-                    self.places.all.extend(included.into_iter().map(hidden));
-                }
-                None => return Ok(true),
-            },
+            (Role::Redact, _) => {
+                let places = &mut self.places;
+                let known = places.redactions.len();
+                redact::read(&path, named, places.home.as_deref(), &mut places.redactions)?;
+                let hidden = places.redactions[known..].iter().map(|file| Place {
+                    rank: named.rank,
+                    is_optional: named.is_optional,
+                    ..Place::implied(Role::Redact, file.path.clone(), Kind::File)
+                });
+                places.all.extend(hidden);
+                return Ok(true);
+            }
             _ => {}
         }
         if !named.role.protects() && !links.is_empty() {

@@ -2,10 +2,12 @@
 
 use super::places::Fault;
 use crate::git::resolve_includes;
-use crate::host::Redaction;
+use crate::host::{RedactedCopy, Redaction};
 use crate::paths::read_start;
 use crate::secrets;
 use crate::settings::NamedPath;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 pub const MOST_BYTES: u64 = 1 << 20;
@@ -13,49 +15,86 @@ pub const MOST_BYTES: u64 = 1 << 20;
 /// The variable by which a file is known to be git's.
 const GIT_VARIABLE: &str = "GIT_CONFIG_GLOBAL";
 
-/// `path` is where `named` leads. `None` if the file has no secret, or is nothing that the job could read
-/// one from. The list has the files with secrets that it includes, whose settings are in the copy.
+/// Git refuses a longer chain of includes.
+const DEEPEST_INCLUDE: usize = 10;
+
+/// `path` is where `named` leads. If that has a secret or includes one, it is added to `redactions`,
+/// after the files on the way to that secret.
 pub fn read(
     path: &Path,
     named: &NamedPath,
     home: Option<&Path>,
-) -> Result<Option<(Redaction, Vec<PathBuf>)>, Fault> {
-    let text = read_text(path)?;
-    let mut without_secrets = secrets::remove_from_settings(&text);
-    let (has_secrets, mut included) = (without_secrets != text, Vec::new());
-    if named
-        .variable
-        .as_ref()
-        .is_some_and(|name| name == GIT_VARIABLE)
-    {
-        // Git starts from the folder of the name that it was given, even if that is a link.
-        let folder_of = |file: &Path| Some(std::path::absolute(file).ok()?.parent()?.to_owned());
-        let inline = |file: &Path| {
-            let resolved = file.canonicalize().ok()?;
-            let text = read_text(&resolved).ok()?;
-            let clean = secrets::remove_from_settings(&text);
-            if clean == text {
-                return None;
-            }
-            included.push(resolved);
-            Some(resolve_includes(&clean, &folder_of(file)?, home, |_| None))
-        };
-        let folder = folder_of(&named.path).unwrap_or_default();
-        without_secrets = resolve_includes(&without_secrets, &folder, home, inline);
-    }
-    let redaction = Redaction {
-        path: path.into(),
-        variable: named.variable.clone(),
-        without_secrets,
+    redactions: &mut Vec<Redaction>,
+) -> Result<(), Fault> {
+    let variable = named.variable.as_deref();
+    let mut reader = Reader {
+        is_gits: variable.is_some_and(|name| name == GIT_VARIABLE),
+        home,
+        redactions,
+        included: BTreeMap::new(),
     };
-    Ok((has_secrets || !included.is_empty()).then_some((redaction, included)))
+    reader.read(&named.path, path, variable, 0).map(drop)
 }
 
-/// Empty unless it is a regular file that we can read.
-fn read_text(path: &Path) -> Result<Vec<u8>, Fault> {
-    let text = read_start(path, MOST_BYTES + 1).unwrap_or_default();
-    if text.len() as u64 > MOST_BYTES {
-        return Err(Fault::TooLarge);
+struct Reader<'a> {
+    is_gits: bool,
+    home: Option<&'a Path>,
+    redactions: &'a mut Vec<Redaction>,
+    /// The files that were included so far, each with the name of its copy if it needs one.
+    included: BTreeMap<PathBuf, Option<PathBuf>>,
+}
+
+impl Reader<'_> {
+    /// Returns the name of the file's copy, if it needs one.
+    fn read(
+        &mut self,
+        given: &Path,
+        resolved: &Path,
+        variable: Option<&OsStr>,
+        depth: usize,
+    ) -> Result<Option<PathBuf>, Fault> {
+        // There is no text unless it is a regular file that we can read.
+        let text = read_start(resolved, MOST_BYTES + 1).unwrap_or_default();
+        if text.len() as u64 > MOST_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        let without_secrets = secrets::remove_from_settings(&text);
+        let (mut content, mut has_secrets) = (without_secrets.clone(), without_secrets != text);
+        if self.is_gits && depth < DEEPEST_INCLUDE {
+            // Git starts from the folder of the name that it was given, even if that is a link.
+            let mut folder = std::path::absolute(given).unwrap_or_default();
+            folder.pop();
+            content = resolve_includes(&content, &folder, self.home, |file| {
+                self.include(file, depth + 1)
+                    .inspect(|_| has_secrets = true)
+            });
+        }
+        if !has_secrets {
+            return Ok(None);
+        }
+        let name = PathBuf::from(format!(".redacted-{}", self.redactions.len()));
+        let copy = (variable.is_some() || depth > 0).then(|| RedactedCopy {
+            name: name.clone(),
+            content,
+            variable: variable.map(Into::into),
+        });
+        self.redactions.push(Redaction {
+            path: resolved.into(),
+            without_secrets,
+            copy,
+        });
+        Ok(Some(name))
     }
-    Ok(text)
+
+    fn include(&mut self, file: &Path, depth: usize) -> Option<PathBuf> {
+        let resolved = file.canonicalize().ok()?;
+        if let Some(known) = self.included.get(&resolved) {
+            return known.clone();
+        }
+        // It may include itself.
+        self.included.insert(resolved.clone(), None);
+        let name = self.read(file, &resolved, None, depth).ok().flatten();
+        self.included.insert(resolved, name.clone());
+        name
+    }
 }

@@ -93,6 +93,41 @@ fn gits_includes_keep_their_settings_and_lose_their_tokens() {
 }
 
 #[test]
+fn gits_conditional_and_nested_includes_do_so_too() {
+    everywhere(|account| {
+        account.bare(
+            "cd; mkdir conf; set() { git config -f \"$@\"; }
+            set .gitconfig 'includeIf.gitdir:~/project/.path' conf/work; set conf/work include.path inner
+            set conf/inner user.name Inner; set conf/inner url.https://me:SECRET@git.test/.insteadOf work:
+            set .gitconfig 'includeIf.gitdir:~/other/.path' '~/.other'; set .other include.path .other
+            set .other user.name Other; set .other github.token SECRET",
+        );
+        let text = "cat ~/conf/* ~/.other; git config -l; git ls-remote --get-url work:a; git config user.name; git -C / config user.name";
+        let result = account.job(text);
+        let output = result["stdout"].as_str().unwrap();
+        assert!(
+            !output.contains("SECRET") && output.ends_with("https://git.test/a\nInner\nTest\n"),
+            "{result}"
+        );
+    });
+}
+
+#[test]
+fn nugets_settings_lose_their_password() {
+    by_default(|account| {
+        account.bare(
+            r#"mkdir -p ~/.nuget/NuGet; cd ~/.nuget/NuGet
+            echo '<a><add key="feed" value="https://feed.test/" /><add key="ClearTextPassword" value="SECRET" /></a>' >NuGet.Config"#,
+        );
+        let output = account.passes("cat ~/.nuget/NuGet/NuGet.Config");
+        assert!(
+            output.contains("feed.test") && !output.contains("SECRET"),
+            "{output}"
+        );
+    });
+}
+
+#[test]
 fn hiding_stops_no_listing_no_import_and_no_git_command() {
     everywhere(|account| {
         account.bare(&plant(".ssh/key .netrc"));

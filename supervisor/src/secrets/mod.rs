@@ -1,5 +1,7 @@
 //! Takes the secrets out of a variable's value or a file of settings, and leaves what says where a tool is to go.
 
+mod xml;
+
 /// How the name of an option ends if its value is secret.
 const SECRET_ENDINGS: [&str; 13] = [
     "password",
@@ -49,7 +51,7 @@ pub fn remove_from_settings(text: &[u8]) -> Vec<u8> {
     let start = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let is_xml = start.trim_ascii_start().starts_with(b"<");
     let text = &if is_xml {
-        without_xml_secrets(text)
+        xml::remove(text)
     } else {
         text.into()
     };
@@ -59,36 +61,6 @@ pub fn remove_from_settings(text: &[u8]) -> Vec<u8> {
         } else {
             clean.extend(without_credentials_in_urls(line));
         }
-    }
-    clean
-}
-
-/// Empties each element that is named for a secret, and the `<value>` after a `<name>` that is.
-fn without_xml_secrets(text: &[u8]) -> Vec<u8> {
-    let (mut clean, mut last_name) = (Vec::new(), &[][..]);
-    // Each piece is a tag without its `<`, the text after it, and the next `<`.
-    for piece in text.split_inclusive(|&byte| byte == b'<') {
-        let (tag, rest) = piece.split_at(
-            piece
-                .iter()
-                .position(|&byte| byte == b'>')
-                .map_or(0, |at| at + 1),
-        );
-        let value = rest.strip_suffix(b"<").unwrap_or(rest);
-        let name = match tag.strip_suffix(b">").unwrap_or(tag) {
-            [b'/' | b'!', ..] => &[][..],
-            b"value" => last_name,
-            name => name,
-        };
-        if name == b"name" {
-            last_name = value;
-        }
-        let start = if is_secret(name, value) {
-            value.len()
-        } else {
-            0
-        };
-        clean.extend([tag, &rest[start..]].concat());
     }
     clean
 }
@@ -433,6 +405,18 @@ mod tests {
                 "<password></password>\n<name>Private-Token</name>\n<value></value><name>a</name><value>b</value>",
             ),
             (
+                r#"<add key="Username" value="a"/><add value='S>"' key="ClearTextPassword" /><fileCert password = "T"/>"#,
+                r#"<add key="Username" value="a"/><add value='redacted' key="ClearTextPassword" /><fileCert password = ""/>"#,
+            ),
+            (
+                r#"<apikeys><add key="h" value="S"/></apikeys><!-- it's --><add key="h" value="a"/><add key="Password" value="%P%"/>"#,
+                r#"<apikeys><add key="h" value="redacted"/></apikeys><!-- it's --><add key="h" value="a"/><add key="Password" value="%P%"/>"#,
+            ),
+            (
+                r#"<apikeys /><add key="h" value="a"/><password plain="1">S</password>"#,
+                r#"<apikeys /><add key="h" value="a"/><password plain="1"></password>"#,
+            ),
+            (
                 "registry \"https://r.test\"\n\"//r.test/:_authToken\" \"S\"\n",
                 "registry \"https://r.test\"\n\n",
             ),
@@ -480,6 +464,11 @@ mod tests {
         fn no_punctuation_lets_a_password_through(password in "[!-/:-@Z]{0,8}") {
             let clean = remove(&format!("https://user:Z{password}Z@h.test:8443/simple"));
             prop_assert_eq!(clean, "https://h.test:8443/simple");
+        }
+
+        #[test]
+        fn xml_with_no_secret_stays_as_it_is(text in "<(value|name|[<>/!='\" a]){0,24}") {
+            prop_assert_eq!(super::xml::remove(text.as_bytes()), text.as_bytes());
         }
 
         #[test]
