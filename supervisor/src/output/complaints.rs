@@ -9,6 +9,7 @@ pub const REFUSED: &[&str] = &[
     "ead-only file system",
     "peration not permitted",
     "AccessDeniedException",
+    "' is denied",
     "resource busy",
 ];
 /// What a job sees in place of a path that a mount hides.

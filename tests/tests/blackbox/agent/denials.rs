@@ -23,6 +23,8 @@ fn running_again_with_a_denials_flags_gets_past_it() {
         "sed -i s/m/n/ ~/docs/notes",
         "cd ~/docs && touch ../docs/new",
         "cat ~/.ssh/key",
+        // In the words of .NET.
+        r#"touch ~/docs/n 2>&- || ! echo "Access to the path '$HOME/docs/n' is denied.""#,
         "/usr/bin/python3 -c 'import os; open(os.path.expanduser(\"~/docs/p\"), \"w\")'",
     ] {
         everywhere(|account| {
