@@ -22,6 +22,10 @@ use std::time::{Duration, Instant};
 
 const LINK_PREFIX: &str = ".link-to-";
 
+/// No lock tells whether a draft's keeper lives, so only its age can. If we removed a live one, another
+/// user could put a folder of theirs in its place.
+const STALE_DRAFT: Duration = Duration::from_secs(3600);
+
 /// Where the link to a folder in some other TMPDIR goes, which a later run can't guess.
 fn link_for(folder: &Path) -> Option<PathBuf> {
     if folder.parent()? == COMMON_PLACE {
@@ -77,8 +81,7 @@ fn clear(entry: &Path, prefix: &[u8], deadline: Instant) {
     let folder = match prefix {
         b"" => entry.into(),
         _ if prefix == LINK_PREFIX.as_bytes() => fs::read_link(entry).unwrap_or_default(),
-        // It is empty. If its keeper lives, that makes it again.
-        _ if prefix == DRAFT_PREFIX.as_bytes() => {
+        _ if prefix == DRAFT_PREFIX.as_bytes() && is_stale(entry) => {
             return rmdir(entry).or_log("remove an unfinished scratch folder");
         }
         _ => return,
@@ -87,6 +90,11 @@ fn clear(entry: &Path, prefix: &[u8], deadline: Instant) {
         Ok(true) | Err(Errno::NOENT) => remove_link_to(&folder),
         other => other.or_log("remove an abandoned scratch folder"),
     }
+}
+
+fn is_stale(draft: &Path) -> bool {
+    let made = draft.symlink_metadata().and_then(|it| it.modified());
+    made.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE_DRAFT))
 }
 
 /// A lock on a folder is known to one kernel only, so on a shared file system another host's live

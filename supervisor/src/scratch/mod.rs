@@ -41,9 +41,6 @@ const NAME_LENGTH: usize = PREFIX.len() + RANDOM_DIGITS;
 /// one with files in it unlocked.
 const DRAFT_PREFIX: &str = ".";
 
-/// How often a draft is made, if the runs beside this one take it for abandoned.
-const MOST_DRAFTS: usize = 100;
-
 /// Programs bind sockets below TMPDIR, and a socket's path has room for 107 bytes. Python's
 /// `multiprocessing` adds 32.
 const LONGEST_TMPDIR: usize = 64;
@@ -164,27 +161,16 @@ impl Scratch {
 
     fn make(&self, give_to: Option<(u32, u32)>) -> rustix::io::Result<OwnedFd> {
         let draft = self.draft();
-        let finish = || {
-            let folder = open_folder(CWD, &draft)?;
+        mkdir(&draft, Mode::RWXU)?;
+        let locked = open_folder(CWD, &draft).and_then(|folder| {
             // On a file system without locks, nobody can find it unlocked either.
             lock_shared(folder.as_fd()).or_log("lock a scratch folder");
             if let Some((uid, gid)) = give_to {
                 fchown(&folder, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)))?;
             }
             rename(&draft, &self.path).map(|()| folder)
-        };
-        for _ in 0..MOST_DRAFTS {
-            mkdir(&draft, Mode::RWXU)?;
-            match finish() {
-                Ok(folder) => return Ok(folder),
-                Err(Errno::NOENT) => {}
-                Err(errno) => {
-                    rmdir(&draft).or_log("remove an unfinished scratch folder");
-                    return Err(errno);
-                }
-            }
-        }
-        Err(Errno::NOENT)
+        });
+        locked.inspect_err(|_| rmdir(&draft).or_log("remove an unfinished scratch folder"))
     }
 
     /// Removes it if it exists.

@@ -110,35 +110,13 @@ fn an_outer_supervisor_removes_the_scratch_folder_of_an_inner_one_that_it_killed
 }
 
 #[test]
-fn an_unfinished_scratch_folder_is_removed_and_its_keeper_makes_it_again() {
-    if !needs_programs(&["strace"]) {
-        return;
-    }
+fn an_unfinished_scratch_folder_is_removed_only_once_it_is_old() {
     let dir = TestDir::unprivileged();
-    // The keeper stops between making the folder and locking it. The front would let it go on.
-    let stops = "strace -f -o calls -e inject=mkdirat,getdents64:signal=STOP:when=1";
-    let running = dir.start(&format!("{stops} supervisor --scratch true"));
-    let mut stopped = Vec::new();
-    wait_until("the front and the keeper have stopped", || {
-        let calls = std::fs::read_to_string(dir.path("calls")).unwrap_or_default();
-        let stops = calls.lines().filter(|it| it.contains("stopped by SIGSTOP"));
-        let pid = |line: &str| Pid::from_raw(line.split(' ').next()?.parse().ok()?);
-        stopped = stops.filter_map(pid).collect();
-        stopped.len() == 2
-    });
-    let beside = dir.shell("ls -A ../tmp; supervisor --scratch true; echo then; ls -A ../tmp");
-    // It may have ended already, if the other has let it go on.
-    stopped
-        .iter()
-        .for_each(|&pid| _ = kill_process(pid, Signal::CONT));
-    let listed = beside.out();
-    assert!(
-        listed.starts_with(".curfew-job-") && listed.ends_with("then\n"),
-        "{listed}"
+    let listed = dir.shell(
+        "(cd ../tmp; mkdir .curfew-job-0123456789abcdef .curfew-job-fedcba9876543210; touch -d yesterday .c*0)
+        supervisor --scratch true; ls -A ../tmp",
     );
-    let finished = running.finish();
-    assert_eq!(finished.status, 0, "{}", finished.err());
-    dir.assert_clean();
+    assert_eq!(listed.out(), ".curfew-job-0123456789abcdef\n");
 }
 
 #[test]
