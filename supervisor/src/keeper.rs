@@ -199,6 +199,7 @@ fn rules<'a>(run: &'a Run<'_>) -> Rules<'a> {
         signals: &settings.signals,
         same_group: settings.same_group,
         wants_result: settings.wants_result,
+        has_own_launcher: settings.launcher.is_none(),
         keeps_stdout: run.result_writer.uses_stdout(),
         relays_raw: !settings.capture && !settings.plain,
         tee: run.tee,

@@ -32,8 +32,8 @@ use std::time::{Duration, Instant};
 /// How often to look for the end of a job that does not announce it.
 const RECHECK: Duration = Duration::from_millis(5);
 
-/// A launcher that fails exits, so its report can wait this long. Waking us for each of its writes
-/// would delay the command.
+/// Our own launcher exits if it fails, so its report can wait this long. Waking us for each of its
+/// writes would delay the command.
 const REPORT_DELAY: Duration = Duration::from_millis(10);
 
 const CLOCKS: [Limit; 2] = [Limit::Wall, Limit::Idle];
@@ -92,6 +92,11 @@ impl<'a> EventLoop<'a> {
             .limits
             .duration(Limit::Wall)
             .map(|wall| started.at + wall);
+        let report_delay = if rules.has_own_launcher {
+            REPORT_DELAY
+        } else {
+            Duration::ZERO
+        };
         let tee = rules.tee.map(|file| Tee::new(file, rules.tee_limit));
         Self {
             lifeline,
@@ -99,7 +104,7 @@ impl<'a> EventLoop<'a> {
             job: started.job,
             relay: Relay::new(started.io, tee, started.at),
             launch: started.launch,
-            follow_launch_at: Some(started.at + REPORT_DELAY),
+            follow_launch_at: Some(started.at + report_delay),
             tracer: started.tracer,
             release_stdout_at: None,
             watch: started.watch,

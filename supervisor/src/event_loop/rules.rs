@@ -21,6 +21,8 @@ pub struct Rules<'a> {
     pub same_group: bool,
     /// Whether a result is written anywhere.
     pub wants_result: bool,
+    /// False for one that `--launcher` names, which may be any program.
+    pub has_own_launcher: bool,
     /// Whether we write to our stdout after the job, so that it must stay open.
     pub keeps_stdout: bool,
     /// Whether the job's output reaches our stdout as it was written.
