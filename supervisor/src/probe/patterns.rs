@@ -5,7 +5,7 @@ use rustix::fd::AsFd;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, open, statat};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -18,8 +18,8 @@ pub struct TooManyEntries;
 struct Listing {
     /// All of a folder's names, with nothing between them.
     names: Vec<u8>,
-    /// Where each name lies there, and whether it is that of a folder and no link.
-    entries: Vec<(Range<usize>, bool)>,
+    /// The length of each name, and whether it is that of a folder and no link.
+    entries: Vec<(u16, bool)>,
 }
 
 impl Listing {
@@ -35,11 +35,9 @@ impl Listing {
                     .is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_dir()),
                 kind => kind.is_dir(),
             };
-            let start = listing.names.len();
             listing.names.extend_from_slice(name.to_bytes());
-            listing
-                .entries
-                .push((start..listing.names.len(), is_folder));
+            // The kernel gives an entry's length in 16 bits.
+            listing.entries.push((name.count_bytes() as u16, is_folder));
             if listing.entries.len() > MOST_ENTRIES {
                 return ControlFlow::Break(());
             }
@@ -50,9 +48,11 @@ impl Listing {
 
     /// Each name, and whether it is a folder's.
     fn iter(&self) -> impl Iterator<Item = (&OsStr, bool)> {
-        let entries = self.entries.iter();
-        entries
-            .map(|(range, is_folder)| (OsStr::from_bytes(&self.names[range.clone()]), *is_folder))
+        let mut rest = &self.names[..];
+        self.entries.iter().map(move |&(length, is_folder)| {
+            let name = rest.split_off(..length.into()).unwrap_or_default();
+            (OsStr::from_bytes(name), is_folder)
+        })
     }
 }
 
