@@ -14,9 +14,9 @@ use std::process::Stdio;
 const MOUNTS: &str =
     "--ro-bind / / --dev-bind /dev /dev --proc /proc --tmpfs /tmp --tmpfs /dev/shm";
 
-/// A HOME with this many entries, some credentials among them. It is outside /tmp, which `agent` opens.
-fn home(entries: usize) -> TestDir {
-    let home = TestDir::new_in(repository().join("target"));
+/// A HOME with this many entries, some credentials among them.
+fn home(parent: &Path, entries: usize) -> TestDir {
+    let home = TestDir::new_in(parent);
     for name in [
         ".ssh/id",
         ".ssh/config",
@@ -69,7 +69,11 @@ pub fn time(session: &mut Session) -> Table {
     let folder = session.dir.path("").display().to_string();
     let bwrap = format!("{} --unshare-all --die-with-parent", installed("bwrap"));
     let profile = |name| format!("{} --profile {name} --", ours("supervisor"));
-    let (usual, crowded) = (home(100), home(2000));
+    // Outside /tmp, which `agent` opens. A run that was interrupted has left its own there.
+    let homes = repository().join("target/bench-homes");
+    let _ = std::fs::remove_dir_all(&homes);
+    std::fs::create_dir_all(&homes).unwrap();
+    let (usual, crowded) = (home(&homes, 100), home(&homes, 2000));
     let contenders = [
         ("`/bin/true` alone", String::new(), &usual),
         (
