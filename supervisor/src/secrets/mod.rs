@@ -416,6 +416,7 @@ mod tests {
                 r#"<apikeys /><add key="h" value="a"/><password plain="1">S</password>"#,
                 r#"<apikeys /><add key="h" value="a"/><password plain="1"></password>"#,
             ),
+            ("<password>%S%</password>", "<password></password>"),
             (
                 "registry \"https://r.test\"\n\"//r.test/:_authToken\" \"S\"\n",
                 "registry \"https://r.test\"\n\n",

@@ -28,27 +28,37 @@ pub fn remove(text: &[u8]) -> Vec<u8> {
         is_in_api_keys = name.eq_ignore_ascii_case(b"apikeys")
             || is_in_api_keys && !tag.eq_ignore_ascii_case(b"/apikeys>");
 
-        let key = attributes.iter().find(|(name, _)| *name == b"key");
-        let key = key.map_or(&[][..], |(_, value)| &piece[value.clone()]);
-        let mut copied = 0;
-        let values = attributes.iter().cloned();
-        for (name, value) in values.chain([(name, tag_length..tag_length + content.len())]) {
-            let (name, stand_in) = match name {
-                b"key" if value.end < tag_length => continue,
-                b"value" if is_in_api_keys => (&b"key"[..], STAND_IN),
-                b"value" => (key, STAND_IN),
-                name => (name, ""),
-            };
-            // NuGet reads a `%NAME%` from the environment.
-            let is_variable = matches!(piece[value.clone()], [b'%', .., b'%']);
-            if is_secret(name, &piece[value.clone()]) && !is_variable {
-                clean.extend([&piece[copied..value.start], stand_in.as_bytes()].concat());
-                copied = value.end;
-            }
-        }
-        clean.extend(&piece[copied..]);
+        add_tag(&mut clean, tag, &attributes, is_in_api_keys);
+        let start = if is_secret(name, content) {
+            content.len()
+        } else {
+            0
+        };
+        clean.extend(&rest[start..]);
     }
     clean
+}
+
+/// Adds a tag without the secrets in its attributes.
+fn add_tag(clean: &mut Vec<u8>, tag: &[u8], attributes: &[Attribute<'_>], is_api_key: bool) {
+    let key = attributes.iter().find(|(name, _)| *name == b"key");
+    let key = key.map_or(&[][..], |(_, place)| &tag[place.clone()]);
+    let mut copied = 0;
+    for (name, place) in attributes {
+        let value = &tag[place.clone()];
+        let (name, stand_in) = match (*name, value) {
+            // NuGet reads a `%NAME%` from the environment.
+            (b"key", _) | (b"value", [b'%', .., b'%']) => continue,
+            (b"value", _) if is_api_key => (&b"key"[..], STAND_IN),
+            (b"value", _) => (key, STAND_IN),
+            (name, _) => (name, ""),
+        };
+        if is_secret(name, value) {
+            clean.extend([&tag[copied..place.start], stand_in.as_bytes()].concat());
+            copied = place.end;
+        }
+    }
+    clean.extend(&tag[copied..]);
 }
 
 /// A name, and where its value stands.
